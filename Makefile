@@ -16,11 +16,34 @@ ISOLATION = $(call names,specs/,*.spec)
 ISOLATION_OPTS = $(REGRESS_OPTS)
 
 PG_CONFIG ?= pg_config
+
+# These install PostgreSQL when it is missing, so they must run without PGXS.
+tasks = test demo demo-shell bench
+
+ifneq ($(filter-out $(tasks),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS not found: install PostgreSQL's server headers, or set PG_CONFIG)
+endif
 include $(PGXS)
 
 $(OBJS) $(OBJS:.o=.bc): $(wildcard $(here)/src/*.h $(here)/src/*/*.h) | object-dirs
 
-.PHONY: object-dirs
 object-dirs:
 	@mkdir -p $(sort $(dir $(OBJS)))
+endif
+
+.PHONY: object-dirs $(tasks)
+scripts = $(here)/scripts
+
+test:
+	@$(scripts)/test $(TESTS)
+
+demo:
+	@$(scripts)/with-server psql -Xq -f $(scripts)/demo.sql
+
+demo-shell:
+	@$(scripts)/with-server sh -c 'psql -Xq -f $(scripts)/demo.sql && exec psql'
+
+bench:
+	@$(scripts)/with-server $(addprefix -c ,$(SETTINGS)) $(here)/bench/run $(ARGS)
