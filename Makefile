@@ -17,8 +17,8 @@ ISOLATION_OPTS = $(REGRESS_OPTS)
 
 PG_CONFIG ?= pg_config
 
-# These install PostgreSQL when it is missing, so they must run without PGXS.
-tasks = test demo demo-shell bench
+# These install what they need, so they must run without PGXS.
+tasks = test sanitize check-install demo demo-shell bench lint format dist deb
 
 ifneq ($(filter-out $(tasks),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -38,6 +38,15 @@ scripts = $(here)/scripts
 
 test:
 	@$(scripts)/test $(TESTS)
+
+sanitize:
+	@$(scripts)/test --sanitize $(TESTS)
+
+check-install lint dist deb:
+	@$(scripts)/$@
+
+format:
+	@$(scripts)/lint --format
 
 demo:
 	@$(scripts)/with-server psql -Xq -f $(scripts)/demo.sql

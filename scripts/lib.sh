@@ -22,6 +22,11 @@ pg_major() {
 	"$PG_CONFIG" --version | sed -E 's/[^0-9]*([0-9]+).*/\1/'
 }
 
+# Prints rowlog.control's version in three parts, as PGXN requires.
+release_version() {
+	sed -nE "s/^default_version = '(.*)'/\1.0.0/p" "$root/rowlog.control" | cut -d. -f1-3
+}
+
 # Installs the named groups of packages; see scripts/packages.
 need() {
 	"$scripts/packages" "$@" >&2
@@ -61,6 +66,24 @@ give_to_server_user() {
 }
 
 passed=0 failed=0
+
+# check NAME COMMAND...: counts the command as one test.
+check() {
+	local name=$1 status
+	shift
+	# Inside an `if`, set -e would not stop a function at its first failure.
+	set +e
+	(set -e && "$@")
+	status=$?
+	set -e
+	if ((status == 0)); then
+		passed=$((passed + 1))
+		echo "$name ... ok"
+	else
+		failed=$((failed + 1))
+		echo "$name ... FAILED"
+	fi
+}
 
 # Prints the last line of a test run. Fails if a test failed or none ran.
 summary() {
