@@ -1,9 +1,67 @@
 /*
  * rowlog.c
- *		Module start.
+ *		Module start, and the trigger's entry point.
  */
 #include "postgres.h"
 
-#include "fmgr.h"
+#include "commands/trigger.h"
+
+#include "common/journal.h"
+#include "write/capture.h"
+#include "write/context.h"
+#include "write/plan.h"
+#include "write/truncate.h"
 
 PG_MODULE_MAGIC;
+
+PG_FUNCTION_INFO_V1(rowlog_trigger);
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	cache_init();
+	context_init();
+	journal_init();
+}
+
+Datum
+rowlog_trigger(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	FmgrInfo *call = fcinfo->flinfo;
+	Change change;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("rowlog.t_rowlog_aiud must be called as a trigger"));
+	if (unlikely(call->fn_extra == NULL))
+	{
+		check_trigger_kind(data->tg_trigger->tgname, data->tg_trigger->tgtype);
+		call->fn_extra = statement_create(call->fn_mcxt);
+	}
+
+	change = (Change){.rel = data->tg_relation, .trigger = data->tg_trigger->tgoid};
+	switch (data->tg_event & TRIGGER_EVENT_OPMASK)
+	{
+		case TRIGGER_EVENT_INSERT:
+			change.operation = OP_INSERT;
+			change.new_row = data->tg_trigslot;
+			break;
+		case TRIGGER_EVENT_UPDATE:
+			change.operation = OP_UPDATE;
+			change.old_row = data->tg_trigslot;
+			change.new_row = data->tg_newslot;
+			break;
+		case TRIGGER_EVENT_DELETE:
+			change.operation = OP_DELETE;
+			change.old_row = data->tg_trigslot;
+			break;
+		default:
+			capture_truncate(change.rel, change.trigger);
+			return PointerGetDatum(NULL);
+	}
+	capture(call->fn_extra, &change);
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,85 @@
+/*
+ * entry.h
+ *		The columns of a log that the trigger fills.
+ */
+#ifndef ROWLOG_ENTRY_H
+#define ROWLOG_ENTRY_H
+
+#include "common/span.h"
+
+typedef enum Operation
+{
+	OP_INSERT,
+	OP_UPDATE,
+	OP_DELETE,
+	OP_TRUNCATE,
+	NUM_OPERATIONS
+} Operation;
+
+static inline const char *
+operation_name(Operation operation)
+{
+	static const char *const names[] = {"INSERT", "UPDATE", "DELETE", "TRUNCATE"};
+
+	return names[operation];
+}
+
+typedef enum LogField
+{
+	/* Every log has these. */
+	LOG_STAMP,
+	LOG_AUTHOR,
+	LOG_REL,
+	LOG_DATA_OLD,
+	LOG_DATA_NEW,
+	LOG_OPERATION,
+	LOG_PK,
+
+	/* The full log also has these. */
+	LOG_SCHEMA_NAME,
+	LOG_TABLE_NAME,
+	LOG_OLD_PK,
+	LOG_TRANSACTION_ID,
+	LOG_STATEMENT_AT,
+	LOG_CHANGED_AT,
+	LOG_LOGIN_ROLE,
+	LOG_ACTIVE_ROLE,
+	LOG_APPLICATION_NAME,
+	LOG_QUERY,
+	LOG_CLIENT_ADDR,
+	LOG_CLIENT_PORT,
+	LOG_OP_TYPE,
+	LOG_OP_NOTE,
+	LOG_REVISION_ID,
+	LOG_IS_BOT,
+	LOG_META,
+	LOG_LAYOUT,
+	LOG_COMMAND_ID,
+	LOG_PRIOR_COMMAND_ID,
+	NUM_LOG_FIELDS
+} LogField;
+
+#define NUM_REQUIRED_LOG_FIELDS LOG_SCHEMA_NAME
+
+/* An entry on its way to a log.  author, operation and pk are text, whatever the log has. */
+typedef struct NewEntry
+{
+	Datum values[NUM_LOG_FIELDS];
+	bool isnull[NUM_LOG_FIELDS];
+} NewEntry;
+
+static inline void
+entry_set(NewEntry *entry, LogField field, Datum value)
+{
+	entry->values[field] = value;
+	entry->isnull[field] = false;
+}
+
+static inline void
+entry_set_text(NewEntry *entry, LogField field, Span text)
+{
+	entry->values[field] = text.data ? span_to_text(text) : (Datum) 0;
+	entry->isnull[field] = text.data == NULL;
+}
+
+#endif

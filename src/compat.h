@@ -1,0 +1,51 @@
+/*
+ * compat.h
+ *		Every difference between the supported server versions.
+ */
+#ifndef ROWLOG_COMPAT_H
+#define ROWLOG_COMPAT_H
+
+#include "access/genam.h"
+#include "access/amapi.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "nodes/execnodes.h"
+#include "utils/acl.h"
+#include "utils/rel.h"
+
+#if PG_VERSION_NUM < 150000
+#error "rowlog needs PostgreSQL 15 or later"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "varatt.h"
+#define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to, false)
+#define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define set_sequence_record_file(record, rel) ((record).locator = (rel)->rd_locator)
+#else
+#define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
+#define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define set_sequence_record_file(record, rel) ((record).node = (rel)->rd_node)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define index_holds_pins(index) ((index)->rd_indam->aminsertcleanup != NULL)
+#else
+#define index_holds_pins(index) false
+#define index_insert_cleanup(index, info) ((void) 0)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define column_is_virtual(attr) ((attr)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define rewrites_generated_column(cmd) ((cmd)->subtype == AT_SetExpression)
+#elif PG_VERSION_NUM >= 170000
+#define column_is_virtual(attr) false
+#define rewrites_generated_column(cmd) ((cmd)->subtype == AT_SetExpression)
+#else
+#define column_is_virtual(attr) false
+#define rewrites_generated_column(cmd) false
+#endif
+
+#endif

@@ -1,0 +1,33 @@
+/*
+ * ddl.h
+ *		What events.c calls on after DDL.
+ */
+#ifndef ROWLOG_DDL_H
+#define ROWLOG_DDL_H
+
+#include "utils/relcache.h"
+
+#include "common/catalog.h"
+#include "common/journal.h"
+
+/* follow.c: keep a trigger's arguments pointing at the same things */
+extern void follow_spelling(Relation rel, const TriggerRow *trigger);
+extern void follow_column_rename(Oid relid, const char *old_name, const char *new_name);
+extern void follow_column_drop(Oid relid, const char *name);
+extern void follow_move(Oid relid, const char *old_schema, const char *old_name);
+extern void follow_schema_rename(const char *old_name, const char *new_name);
+
+/* leaves.c */
+extern void fit_leaf_triggers(Oid relid);
+
+/* record.c: keep the journal up to date */
+extern void record_table(Oid relid);
+extern void record_column_event(Oid relid, JournalEvent event, const char *name,
+								const char *detail);
+extern void record_retype(Oid relid, const char *name, bool computed);
+
+/* removal.c */
+extern void record_entries_of(Oid leaf);
+extern void disown_entries(Oid dropped, List *journal);
+
+#endif

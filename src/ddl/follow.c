@@ -1,0 +1,173 @@
+/*
+ * follow.c
+ *		Rewrite triggers' arguments, so that after DDL they mean what they meant.
+ *
+ * The arguments stay the only place where options live.  A dump therefore carries
+ * them, and psql's \d shows them.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "utils/lsyscache.h"
+
+#include "ddl/ddl.h"
+#include "write/args.h"
+#include "write/plan.h"
+
+static void
+store_args(const TriggerRow *trigger, List *args)
+{
+	List *literals = args_print(args);
+	Oid function = extension_function(LOGGING_FUNCTION);
+	ListCell *table;
+	ListCell *cell;
+
+	foreach(table, find_all_inheritors(trigger->relid, NoLock, NULL))
+		foreach(cell, triggers_on(lfirst_oid(table), function))
+			if (original_trigger(lfirst(cell))->oid == trigger->oid)
+				trigger_set_arguments(lfirst(cell), literals);
+}
+
+static List *
+append_arg(List *args, Arg arg)
+{
+	return lappend(args, memcpy(palloc(sizeof(Arg)), &arg, sizeof(Arg)));
+}
+
+static char *
+schema_of(Oid relid)
+{
+	return get_namespace_name(get_rel_namespace(relid));
+}
+
+/* Stores names as the catalog spells them, so that no later object can capture one. */
+void
+follow_spelling(Relation rel, const TriggerRow *trigger)
+{
+	List *args = args_parse(trigger->arguments);
+	bool changed = false;
+	ListCell *cell;
+
+	foreach(cell, args)
+	{
+		Arg *arg = lfirst(cell);
+		const char **name = arg->key == ARG_ROWLOG ? &arg->value : &arg->column;
+		const char *spelling = *name;
+		Form_pg_attribute attr;
+
+		if (arg->key == ARG_ROWLOG)
+		{
+			RangeVar *log = log_name(arg->value, schema_of(trigger->relid));
+
+			spelling = quote_qualified_identifier(strchr(arg->value, '.') ? log->schemaname : NULL,
+												  log->relname);
+		}
+		else if (arg->column != NULL && (attr = find_column(RelationGetDescr(rel), arg->column)))
+			spelling = pstrdup(NameStr(attr->attname));
+		changed |= !span_equal(span_of(*name), span_of(spelling));
+		*name = spelling;
+	}
+	if (changed)
+		store_args(trigger, args);
+}
+
+/* Calls it "new_name" from now on or, given none, makes it optional. */
+static void
+follow_column(Oid relid, const char *old_name, const char *new_name)
+{
+	ListCell *trigger;
+	ListCell *cell;
+
+	foreach(trigger, logging_triggers(relid))
+	{
+		List *args = args_parse(((TriggerRow *) lfirst(trigger))->arguments);
+		bool named = false;
+
+		foreach(cell, args)
+		{
+			Arg *arg = lfirst(cell);
+
+			if (arg->column == NULL || strcmp(arg->column, old_name) != 0)
+				continue;
+			named = true;
+			if (new_name != NULL)
+				arg->column = new_name;
+		}
+		if (named && new_name == NULL && args_find(args, ARG_OPTIONAL, old_name) == NULL)
+			args = append_arg(args, (Arg){ARG_OPTIONAL, old_name});
+		if (named)
+			store_args(lfirst(trigger), args);
+	}
+}
+
+void
+follow_column_rename(Oid relid, const char *old_name, const char *new_name)
+{
+	follow_column(relid, old_name, new_name);
+	record_column_event(relid, JOURNAL_RENAME, old_name, new_name);
+}
+
+void
+follow_column_drop(Oid relid, const char *name)
+{
+	follow_column(relid, name, NULL);
+	record_column_event(relid, JOURNAL_DROP, name, NULL);
+}
+
+static RangeVar *
+log_named_by(const TriggerRow *trigger, const char *table_schema)
+{
+	Arg *arg = args_find(args_parse(trigger->arguments), ARG_ROWLOG, NULL);
+
+	return log_name(arg ? arg->value : NULL, table_schema);
+}
+
+static void
+point_at_log(const TriggerRow *trigger, const char *schema, const char *name)
+{
+	RangeVar *now = log_named_by(trigger, schema_of(trigger->relid));
+	List *args = args_parse(trigger->arguments);
+	ListCell *cell;
+
+	if (strcmp(now->schemaname, schema) == 0 && strcmp(now->relname, name) == 0)
+		return;
+	foreach(cell, args)
+		if (((Arg *) lfirst(cell))->key == ARG_ROWLOG)
+			args = foreach_delete_current(args, cell);
+	store_args(trigger, append_arg(args, (Arg){ARG_ROWLOG,
+											   .value = quote_qualified_identifier(schema, name)}));
+}
+
+/* A logged table or a log was renamed, or moved to another schema. */
+void
+follow_move(Oid relid, const char *old_schema, const char *old_name)
+{
+	bool is_log = looks_like_log(relid);
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(is_log ? InvalidOid : relid))
+	{
+		TriggerRow *trigger = lfirst(cell);
+		RangeVar *log = log_named_by(trigger, is_log ? schema_of(trigger->relid) : old_schema);
+
+		if (!is_log)
+			point_at_log(trigger, log->schemaname, log->relname);
+		else if (strcmp(log->schemaname, old_schema) == 0 && strcmp(log->relname, old_name) == 0)
+			point_at_log(trigger, schema_of(relid), get_rel_name(relid));
+	}
+}
+
+void
+follow_schema_rename(const char *old_name, const char *new_name)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(InvalidOid))
+	{
+		TriggerRow *trigger = lfirst(cell);
+		RangeVar *log = log_named_by(trigger, schema_of(trigger->relid));
+
+		if (strcmp(log->schemaname, old_name) == 0)
+			point_at_log(trigger, new_name, log->relname);
+	}
+}

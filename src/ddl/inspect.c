@@ -1,0 +1,131 @@
+/*
+ * inspect.c
+ *		Show the SQL functions and the status view what the C code makes of a
+ *		trigger, so that they parse nothing themselves.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "funcapi.h"
+#include "utils/resowner.h"
+
+#include "common/sql.h"
+#include "write/args.h"
+#include "write/plan.h"
+
+PG_FUNCTION_INFO_V1(rowlog_inspect_trigger);
+PG_FUNCTION_INFO_V1(rowlog_inspect_arguments);
+PG_FUNCTION_INFO_V1(rowlog_is_log);
+
+enum
+{
+	OUT_ARGS,
+	OUT_LOG,
+	OUT_MASKED,
+	OUT_UNMASKED,
+	OUT_PROBLEM,
+	NUM_OUTPUTS
+};
+
+static void
+inspect(const TriggerRow *trigger, Datum *values, bool *isnull)
+{
+	Relation rel = relation_open(trigger->relid, AccessShareLock);
+	List *masked = NIL;
+	List *unmasked = NIL;
+	RangeVar *name;
+	LogPlan *plan;
+	ListCell *cell;
+
+	values[OUT_LOG] = ObjectIdGetDatum(plan_log(trigger, &name));
+	isnull[OUT_LOG] = !OidIsValid(DatumGetObjectId(values[OUT_LOG]));
+	plan = plan_build(rel, trigger, AccessShareLock);
+	foreach(cell, plan->args)
+		if (((Arg *) lfirst(cell))->key == ARG_MASK || ((Arg *) lfirst(cell))->key == ARG_EXCLUDE)
+			masked = lappend(masked, unconstify(char *, ((Arg *) lfirst(cell))->column));
+	for (int i = 0; i < plan->stored_count; i++)
+		if (!plan->stored[i]->masked)
+			unmasked = lappend(unmasked, span_to_cstring(plan->stored[i]->name));
+	values[OUT_MASKED] = text_array(masked);
+	values[OUT_UNMASKED] = text_array(unmasked);
+	isnull[OUT_MASKED] = isnull[OUT_UNMASKED] = false;
+	relation_close(rel, NoLock);
+}
+
+/* What would make a write fail is a result here.  The rollback also gives the locks back. */
+Datum
+rowlog_inspect_trigger(PG_FUNCTION_ARGS)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	TriggerRow *trigger = trigger_by_oid(PG_GETARG_OID(0));
+	Datum *values = palloc0(NUM_OUTPUTS * sizeof(Datum));
+	bool *isnull = memset(palloc(NUM_OUTPUTS), true, NUM_OUTPUTS);
+	ErrorData *volatile error = NULL;
+	TupleDesc desc;
+
+	values[OUT_ARGS] = text_array(trigger->arguments);
+	isnull[OUT_ARGS] = false;
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		inspect(trigger, values, isnull);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL)
+	{
+		int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+		if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+			error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+			ReThrowError(error);
+		values[OUT_PROBLEM] = CStringGetTextDatum(error->message);
+		isnull[OUT_PROBLEM] = false;
+	}
+	get_call_result_type(fcinfo, NULL, &desc);
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, isnull));
+}
+
+/* One row for each column that the arguments require, saying whether the table has it. */
+Datum
+rowlog_inspect_arguments(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	List *args = args_parse(text_array_to_list(PG_GETARG_DATUM(1)));
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, args)
+	{
+		Arg *arg = lfirst(cell);
+		Datum values[2];
+		bool isnull[2] = {0};
+
+		if (arg->column == NULL || args_find(args, ARG_OPTIONAL, arg->column) != NULL)
+			continue;
+		values[0] = CStringGetTextDatum(arg->column);
+		values[1] = BoolGetDatum(find_column(RelationGetDescr(rel), arg->column) != NULL);
+		tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+	}
+	relation_close(rel, AccessShareLock);
+	return (Datum) 0;
+}
+
+Datum
+rowlog_is_log(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(looks_like_log(PG_GETARG_OID(0)));
+}

@@ -1,0 +1,182 @@
+/*
+ * record.c
+ *		Bring a table's journal up to date after DDL.
+ *
+ * Most rows come from comparing the catalog with the journal, which holds for
+ * whatever command caused the difference.  Only what leaves no trace in the catalog
+ * is taken from the command.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
+#include "executor/tuptable.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "ddl/ddl.h"
+#include "write/coverage.h"
+
+/* Numeric keeps its scale in the low half of the modifier, and its precision above. */
+#define NUMERIC_SCALE_BITS 0xFFFF
+
+static bool
+has_rows(Oid leaf)
+{
+	Relation rel = relation_open(leaf, AccessShareLock);
+	bool found = true;
+
+	if (rel->rd_rel->relkind == RELKIND_RELATION)
+	{
+		Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+		TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+		TupleTableSlot *row = table_slot_create(rel, NULL);
+
+		found = table_scan_getnextslot(scan, ForwardScanDirection, row);
+		ExecDropSingleTupleTableSlot(row);
+		table_endscan(scan);
+		UnregisterSnapshot(snapshot);
+	}
+	relation_close(rel, NoLock);
+	return found;
+}
+
+static void
+record_gap(Oid relid, const char *why)
+{
+	journal_append((JournalRow){.rel = relid, .event = JOURNAL_GAP, .detail = why});
+}
+
+static void
+record_partitions(Oid relid, const TableState *state, bool is_log)
+{
+	List *leaves = leaves_of(relid, NoLock);
+	List *known = NIL;
+	ListCell *cell;
+
+	foreach(cell, state->partitions)
+	{
+		JournalRow *row = lfirst(cell);
+
+		known = lappend_oid(known, row->other);
+		if (list_member_oid(leaves, row->other))
+			continue;
+		journal_forget(relid, row->other);
+
+		/* A log's partition gets here if it went before removal.c could read it. */
+		if (is_log)
+			journal_append((JournalRow){.rel = relid, .event = JOURNAL_REMOVE});
+		else
+			record_gap(relid, psprintf("partition %s was detached or dropped", row->subject));
+	}
+	foreach(cell, list_difference_oid(leaves, known))
+	{
+		Oid leaf = lfirst_oid(cell);
+
+		journal_append((JournalRow){.rel = relid,
+									.event = JOURNAL_PARTITION,
+									.subject = qualified_name(leaf),
+									.other = leaf});
+		if (!is_log && OidIsValid(state->covering_log) && has_rows(leaf))
+			record_gap(relid,
+					   psprintf("partition %s was attached with rows", qualified_name(leaf)));
+	}
+}
+
+/* Checks the table's triggers, and records what changed.  Cheap for a table never logged. */
+void
+record_table(Oid relid)
+{
+	bool is_log = !get_rel_relispartition(relid) &&
+				  triggers_on(relid, extension_function(REMOVAL_FUNCTION)) != NIL;
+	Relation rel;
+	TableState *state;
+	Coverage *coverage;
+	ListCell *cell;
+
+	if (!is_log && logging_triggers(relid) == NIL && journal_read(relid, NULL) == NIL)
+		return;
+
+	/* DDL on two partitions at once must take turns, or each would miss the other's change. */
+	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
+		LockDatabaseObject(TriggerRelationId, relid, 1, ExclusiveLock);
+	if ((rel = try_relation_open(relid, AccessShareLock)) == NULL)
+		return;
+	coverage = coverage_of(rel);
+	state = state_replay(journal_read(relid, NULL));
+
+	/* Nothing tells when a temporary table goes, so its rows would stay for ever. */
+	if (rel->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
+	{
+		record_partitions(relid, state, looks_like_log(relid));
+		foreach(cell, looks_like_log(relid) ? NIL : unrecorded_changes(rel, coverage, state))
+		{
+			((JournalRow *) lfirst(cell))->rel = relid;
+			journal_append(*(JournalRow *) lfirst(cell));
+		}
+	}
+	relation_close(rel, AccessShareLock);
+}
+
+static ColumnState *
+journaled_column(Oid relid, const char *name)
+{
+	return state_column(state_replay(journal_read(relid, NULL)), name);
+}
+
+void
+record_column_event(Oid relid, JournalEvent event, const char *name, const char *detail)
+{
+	if (journaled_column(relid, name) != NULL)
+		journal_append(
+			(JournalRow){.rel = relid, .event = event, .subject = name, .detail = detail});
+}
+
+/* Does the cast without USING keep every value's text?  When in doubt, no. */
+static bool
+cast_keeps_text(const char *old_detail, Form_pg_attribute new)
+{
+	char *rest;
+	Oid old_type = old_detail ? (Oid) strtoul(old_detail, &rest, 10) : InvalidOid;
+	int32 old_typmod = old_detail ? (int32) strtol(rest, NULL, 10) : -1;
+	bool was_integer = old_type == INT2OID || old_type == INT4OID || old_type == INT8OID;
+	bool was_string = old_type == TEXTOID || old_type == VARCHAROID;
+	bool widened = new->atttypmod < 0 || (old_typmod >= 0 && new->atttypmod >= old_typmod);
+
+	switch (new->atttypid)
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+			return was_integer;
+		case TEXTOID:
+		case VARCHAROID:
+			return was_integer || (was_string && widened);
+		case NUMERICOID:
+			if (new->atttypmod < 0)
+				return was_integer || old_type == NUMERICOID;
+			return old_type == NUMERICOID && widened &&
+				   (new->atttypmod &NUMERIC_SCALE_BITS) == (old_typmod & NUMERIC_SCALE_BITS);
+		default:
+			return old_type == new->atttypid &&old_typmod == new->atttypmod;
+	}
+}
+
+/* "computed" says that the new values came from USING or a generation expression. */
+void
+record_retype(Oid relid, const char *name, bool computed)
+{
+	ColumnState *known = journaled_column(relid, name);
+	HeapTuple tuple = known ? SearchSysCacheCopyAttName(relid, name) : NULL;
+	Form_pg_attribute attr;
+
+	if (!HeapTupleIsValid(tuple))
+		return;
+	attr = (Form_pg_attribute) GETSTRUCT(tuple);
+	record_column_event(
+		relid, !computed && cast_keeps_text(known->type, attr) ? JOURNAL_RETYPE : JOURNAL_REWRITE,
+		name, type_detail(attr));
+}

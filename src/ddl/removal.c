@@ -1,0 +1,149 @@
+/*
+ * removal.c
+ *		Notice when a log loses entries, or entries lose their table.
+ *
+ * A missing entry leaves no trace in the log, so its removal goes in the journal.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "parser/parse_relation.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "common/sql.h"
+#include "common/state.h"
+#include "common/text.h"
+#include "ddl/ddl.h"
+#include "write/logtable.h"
+
+PG_FUNCTION_INFO_V1(rowlog_removal);
+
+typedef struct Remover
+{
+	Oid log;
+	int clock; /* the attribute number of changed_at */
+} Remover;
+
+static Remover
+remover_for(Relation rel)
+{
+	Remover remover = {
+		llast_oid(lcons_oid(RelationGetRelid(rel), ancestors_of(RelationGetRelid(rel)))),
+		attnameAttNum(rel, "changed_at", false)};
+
+	if (remover.clock != InvalidAttrNumber && attnumTypeId(rel, remover.clock) != TIMESTAMPTZOID)
+		remover.clock = InvalidAttrNumber;
+	return remover;
+}
+
+/* An entry without a clock time is older than the full log, and going back never reaches it. */
+static void
+record_entry(const Remover *remover, TupleTableSlot *entry)
+{
+	bool isnull = true;
+	Datum clock = remover->clock ? slot_getattr(entry, remover->clock, &isnull) : 0;
+
+	if (!isnull && DatumGetTimestampTz(clock) != 0)
+		journal_append_at_commit((JournalRow){
+			.rel = remover->log, .event = JOURNAL_REMOVE, .at = DatumGetTimestampTz(clock)});
+}
+
+/* Every entry of a log's partition is about to leave the log. */
+void
+record_entries_of(Oid leaf)
+{
+	Relation rel = table_open(leaf, AccessShareLock);
+	Remover remover = remover_for(rel);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
+	TupleTableSlot *entry = table_slot_create(rel, NULL);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, entry))
+	{
+		CHECK_FOR_INTERRUPTS();
+		record_entry(&remover, entry);
+	}
+	ExecDropSingleTupleTableSlot(entry);
+	table_endscan(scan);
+	UnregisterSnapshot(snapshot);
+
+	/* The command locks the parent first; keeping this lock could deadlock with writers. */
+	table_close(rel, AccessShareLock);
+}
+
+Datum
+rowlog_removal(PG_FUNCTION_ARGS)
+{
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	Remover *remover = fcinfo->flinfo->fn_extra;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) ||
+		(data->tg_trigger->tgtype != (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_TRUNCATE) &&
+		 data->tg_trigger->tgtype != (TRIGGER_TYPE_ROW | TRIGGER_TYPE_DELETE)))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("rowlog.%s must be fired AFTER DELETE FOR EACH ROW, or BEFORE TRUNCATE",
+					   REMOVAL_FUNCTION));
+	if (remover == NULL)
+	{
+		remover = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Remover));
+		*remover = remover_for(data->tg_relation);
+		fcinfo->flinfo->fn_extra = remover;
+	}
+
+	if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
+		record_entry(remover, data->tg_trigslot);
+	else if (remover->log != RelationGetRelid(data->tg_relation))
+		record_entries_of(RelationGetRelid(data->tg_relation));
+	else if (data->tg_relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
+		journal_append((JournalRow){.rel = remover->log, .event = JOURNAL_REMOVE});
+	return PointerGetDatum(NULL);
+}
+
+static void
+disown_in_log(Oid log, Oid dropped, List *names)
+{
+	SavedRole role = become_role(relation_owner(log));
+	int settings_level = pin_search_path();
+	Sql *sql = sql_new();
+
+	/* This is rowlog's own upkeep: the log's triggers and policies are not meant for it. */
+	SetUserIdAndSecContext(GetUserId(), SECURITY_LOCAL_USERID_CHANGE |
+											SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
+					  GUC_ACTION_SAVE, true, 0, false);
+	sql_parameter(sql, OIDOID, ObjectIdGetDatum(dropped));
+	sql_parameter(sql, TEXTARRAYOID, text_array(names));
+	sql_append(sql,
+			   "UPDATE %s SET rel = 0, dropped_rel = $1 WHERE rel = $1 AND table_name = ANY ($2)",
+			   qualified_name(log));
+	SPI_execute_snapshot(sql_prepare(sql, 0), sql->values, sql->nulls, GetLatestSnapshot(),
+						 InvalidSnapshot, false, true, 0);
+	AtEOXact_GUC(false, settings_level);
+	restore_role(role);
+}
+
+/*
+ * A dump writes a dropped table's regclass as a number, which after a restore can be
+ * another table's.  So the number moves to a column where it names nothing.
+ */
+void
+disown_entries(Oid dropped, List *journal)
+{
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach(cell, journal)
+		if (((JournalRow *) lfirst(cell))->event == JOURNAL_NAME)
+			names = lappend(names, unconstify(char *, ((JournalRow *) lfirst(cell))->subject));
+	SPI_connect();
+	foreach(cell, state_replay(journal)->logs)
+		if (get_attnum(lfirst_oid(cell), "dropped_rel") != InvalidAttrNumber)
+			disown_in_log(lfirst_oid(cell), dropped, names);
+	SPI_finish();
+}

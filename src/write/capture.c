@@ -1,0 +1,375 @@
+/*
+ * capture.c
+ *		Turn a row event into an entry.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "common/journal.h"
+#include "common/key.h"
+#include "common/pairs.h"
+#include "write/capture.h"
+#include "write/context.h"
+#include "write/plan.h"
+#include "write/writer.h"
+
+/* A plan, with all that its entries share. */
+typedef struct CachedPlan
+{
+	LogPlan *plan;
+	Writer *writer;
+	NewEntry constants; /* the table, and the layout and empty side of an INSERT or DELETE */
+	Datum operations[NUM_OPERATIONS];
+	int layout_size;
+} CachedPlan;
+
+struct Statement
+{
+	MemoryContext context;
+	uint64 generation; /* of the cache that "cached" points into */
+	CachedPlan *cached;
+
+	/* The constants plus the context, and what that was read under. */
+	NewEntry shared;
+	bool has_context;
+	uint64 context_version;
+	Oid user;
+};
+
+Statement *
+statement_create(MemoryContext context)
+{
+	Statement *statement = MemoryContextAlloc(context, sizeof(Statement));
+
+	statement->context = context;
+	statement->generation = PG_UINT64_MAX;
+	return statement;
+}
+
+static CachedPlan *
+build_cached_plan(Cache *cache, const Change *change)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache->context);
+	CachedPlan *cached = palloc0(sizeof(CachedPlan));
+	NewEntry *constants = &cached->constants;
+	StringInfoData layout;
+	LogPlan *plan;
+	RangeVar *log_name;
+	Oid log;
+	ListCell *cell;
+
+	foreach(cell,
+			lcons_oid(RelationGetRelid(change->rel), ancestors_of(RelationGetRelid(change->rel))))
+		cache_watch(cache, lfirst_oid(cell));
+
+	/* Whoever holds the log may be renaming it, which changes the trigger's arguments. */
+	if (OidIsValid(log = plan_log(trigger_by_oid(change->trigger), &log_name)))
+	{
+		cache_watch(cache, log);
+		LockRelationOid(log, RowExclusiveLock);
+	}
+	plan = cached->plan =
+		plan_build(change->rel, trigger_by_oid(change->trigger), RowExclusiveLock);
+	cache_watch(cache, plan->log->relid);
+	cached->writer = writer_get(cache, plan->log);
+
+	initStringInfo(&layout);
+	for (int i = 0; i < plan->stored_count; i++)
+		appendBinaryStringInfo(&layout, plan->stored[i]->tag.data, plan->stored[i]->tag.len);
+	cached->layout_size = layout.len + plan->stored_count; /* each may be marked unchanged */
+	for (Operation operation = 0; operation < NUM_OPERATIONS; operation++)
+		cached->operations[operation] = CStringGetTextDatum(operation_name(operation));
+
+	memset(constants->isnull, true, sizeof(constants->isnull));
+	entry_set(constants, LOG_REL, ObjectIdGetDatum(plan->rel));
+	entry_set_text(constants, LOG_SCHEMA_NAME,
+				   span_of(get_namespace_name(get_rel_namespace(plan->rel))));
+	entry_set_text(constants, LOG_TABLE_NAME, span_of(get_rel_name(plan->rel)));
+	entry_set_text(constants, LOG_LAYOUT, span_of(layout.data));
+	entry_set(constants, LOG_DATA_OLD, pairs_to_datum(NULL, 0));
+	entry_set(constants, LOG_DATA_NEW, constants->values[LOG_DATA_OLD]);
+	MemoryContextSwitchTo(caller);
+	return cached;
+}
+
+static inline bool
+same_datum(const Column *column, const Change *change)
+{
+	int i = column->index;
+	const TupleTableSlot *old = change->old_row;
+	const TupleTableSlot *new = change->new_row;
+
+	if (old->tts_isnull[i] || new->tts_isnull[i])
+		return old->tts_isnull[i] == new->tts_isnull[i];
+	if (column->by_value)
+		return old->tts_values[i] == new->tts_values[i];
+
+	/* This compares a TOAST pointer, and fetches nothing. */
+	return datumIsEqual(old->tts_values[i], new->tts_values[i], false, column->length);
+}
+
+/* False if the change surely has no entry.  This makes no text and takes no lock. */
+static bool
+may_need_entry(const LogPlan *plan, const Change *change)
+{
+	if (change->old_row != NULL)
+		slot_getsomeattrs(change->old_row, plan->width);
+	if (change->new_row != NULL)
+		slot_getsomeattrs(change->new_row, plan->width);
+	if (change->operation != OP_UPDATE || plan->logs_every_update)
+		return true;
+	for (int i = 0; i < plan->stored_count; i++)
+		if (plan->stored[i]->monitored && !same_datum(plan->stored[i], change))
+			return true;
+	return false;
+}
+
+static inline Span
+column_text(Column *column, const TupleTableSlot *row)
+{
+	if (row->tts_isnull[column->index])
+		return NULL_SPAN;
+	return value_to_text(&column->codec, row->tts_values[column->index],
+						 column->length < 0 ? NULL : palloc(TEXT_SCRATCH_SIZE));
+}
+
+static inline Span
+masked_text(const Column *column, const TupleTableSlot *row)
+{
+	return row->tts_isnull[column->index] ? NULL_SPAN : span_of(MASKED_TEXT);
+}
+
+static Datum
+whole_row(const LogPlan *plan, const TupleTableSlot *row)
+{
+	Pairs *pairs = palloc(plan->stored_count * sizeof(Pairs));
+
+	for (int i = 0; i < plan->stored_count; i++)
+	{
+		Column *column = plan->stored[i];
+
+		pair_set(&pairs[i], column->name,
+				 column->masked ? masked_text(column, row) : column_text(column, row));
+	}
+	return pairs_to_datum(pairs, plan->stored_count);
+}
+
+/* False if no monitored column's text changed after all. */
+static bool
+fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
+{
+	const LogPlan *plan = cached->plan;
+	Pairs *old_pairs = palloc(plan->stored_count * sizeof(Pairs));
+	Pairs *new_pairs = palloc(plan->stored_count * sizeof(Pairs));
+	text *layout = palloc(VARHDRSZ + cached->layout_size);
+	char *tags = VARDATA(layout);
+	bool needed = plan->logs_every_update;
+	int count = 0;
+
+	for (int i = 0; i < plan->stored_count; i++)
+	{
+		Column *column = plan->stored[i];
+		bool same = same_datum(column, change);
+		Span old = NULL_SPAN;
+		Span new = NULL_SPAN;
+
+		if (!same)
+		{
+			old = column_text(column, change->old_row);
+			new = column_text(column, change->new_row);
+			same = span_equal(old, new);
+		}
+		else if (column->in_every_entry && !column->masked)
+			old = new = column_text(column, change->new_row);
+		if (same && !column->in_every_entry)
+			continue;
+
+		needed |= !same && column->monitored;
+		if (column->masked)
+		{
+			old = masked_text(column, change->old_row);
+			new = masked_text(column, change->new_row);
+			if (same)
+				*tags++ = TAG_UNCHANGED;
+		}
+		memcpy(tags, column->tag.data, column->tag.len);
+		tags += column->tag.len;
+		pair_set(&old_pairs[count], column->name, old);
+		pair_set(&new_pairs[count++], column->name, new);
+	}
+	if (!needed)
+		return false;
+	SET_VARSIZE(layout, tags - (char *) layout);
+	entry_set(entry, LOG_LAYOUT, PointerGetDatum(layout));
+	entry_set(entry, LOG_DATA_OLD, pairs_to_datum(old_pairs, count));
+	entry_set(entry, LOG_DATA_NEW, pairs_to_datum(new_pairs, count));
+	return true;
+}
+
+static Span
+key_text(const LogPlan *plan, const TupleTableSlot *row)
+{
+	Span *parts = palloc(plan->key_count * sizeof(Span));
+
+	for (int i = 0; i < plan->key_count; i++)
+		parts[i] = column_text(plan->key[i], row);
+	return key_join(parts, plan->key_count);
+}
+
+static void
+fill_key(NewEntry *entry, const LogPlan *plan, const Change *change)
+{
+	Span key = key_text(plan, change->new_row ? change->new_row : change->old_row);
+
+	entry_set_text(entry, LOG_PK, key);
+	for (int i = 0; change->operation == OP_UPDATE && i < plan->key_count; i++)
+		if (!same_datum(plan->key[i], change))
+		{
+			Span old_key = key_text(plan, change->old_row);
+
+			if (!span_equal(old_key, key))
+				entry_set_text(entry, LOG_OLD_PK, old_key);
+			break;
+		}
+}
+
+/* The row's header if it has a true one, which a foreign table's row has not. */
+static HeapTupleHeader
+header_of(TupleTableSlot *row)
+{
+	return row != NULL && TTS_IS_BUFFERTUPLE(row)
+			   ? ((BufferHeapTupleTableSlot *) row)->base.tuple->t_data
+			   : NULL;
+}
+
+/*
+ * Entries are written when triggers fire, which for nested statements is not the
+ * order of the changes.  The commands that made the two row versions settle it.
+ */
+static void
+fill_commands(NewEntry *entry, const Change *change)
+{
+	HeapTupleHeader old = header_of(change->old_row);
+	HeapTupleHeader new = header_of(change->new_row);
+	CommandId command;
+
+	if (new != NULL)
+		command = HeapTupleHeaderGetCmin(new);
+	else if (old != NULL && change->operation == OP_DELETE)
+		command = HeapTupleHeaderGetCmax(old);
+	else
+		command = GetCurrentCommandId(true);
+	entry_set(entry, LOG_COMMAND_ID, CommandIdGetDatum(command));
+	if (old != NULL && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(old)))
+		entry_set(entry, LOG_PRIOR_COMMAND_ID, CommandIdGetDatum(HeapTupleHeaderGetCmin(old)));
+}
+
+static void
+fill_author(NewEntry *entry, const LogPlan *plan, const Change *change)
+{
+	if (entry->isnull[LOG_AUTHOR] && plan->author != NULL && change->new_row != NULL)
+		entry_set_text(entry, LOG_AUTHOR, column_text(plan->author, change->new_row));
+	if (entry->isnull[LOG_AUTHOR] && plan->requires_author)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("a change to %s needs an author", qualified_name(plan->rel)),
+				errhint("Call rowlog.set_context(author => ...) in the same transaction first."));
+}
+
+static void
+refresh_context(Statement *statement, Cache *cache)
+{
+	MemoryContext caller = MemoryContextSwitchTo(statement->context);
+
+	statement->shared = statement->cached->constants;
+	context_fill(&statement->shared, cache, statement->cached->plan->stores_query);
+	statement->has_context = true;
+	statement->context_version = context_version;
+	statement->user = GetUserId();
+	MemoryContextSwitchTo(caller);
+}
+
+/* False if the cache turned out to be stale. */
+static bool
+write_entry(Statement *statement, Cache *cache, const Change *change)
+{
+	const CachedPlan *cached;
+	const LogPlan *plan;
+	NewEntry entry;
+
+	if (statement->generation != cache->generation)
+	{
+		void **slot =
+			cache_slot(cache, CACHED_PLAN, RelationGetRelid(change->rel), change->trigger);
+
+		if (*slot == NULL)
+			*slot = build_cached_plan(cache, change);
+		statement->cached = *slot;
+		statement->generation = cache->generation;
+		statement->has_context = false;
+		if (!may_need_entry(statement->cached->plan, change))
+			return true;
+	}
+	cached = statement->cached;
+	plan = cached->plan;
+	if (journal_is_pending(plan->rel, JOURNAL_SKIP))
+		return true;
+	if (!writer_lock(cached->writer))
+		return false;
+	if (!statement->has_context || statement->context_version != context_version ||
+		statement->user != GetUserId())
+		refresh_context(statement, cache);
+
+	entry = statement->shared;
+	if (change->operation == OP_INSERT)
+		entry_set(&entry, LOG_DATA_NEW, whole_row(plan, change->new_row));
+	else if (change->operation != OP_UPDATE)
+		entry_set(&entry, LOG_DATA_OLD, whole_row(plan, change->old_row));
+	else if (!fill_update(&entry, cached, change))
+		return true;
+	entry_set(&entry, LOG_OPERATION, cached->operations[change->operation]);
+	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+	fill_key(&entry, plan, change);
+	fill_commands(&entry, change);
+	fill_author(&entry, plan, change);
+	writer_insert(cached->writer, &entry);
+	return true;
+}
+
+static bool
+try_capture(Statement *statement, const Change *change)
+{
+	Cache *cache = cache_pin();
+	volatile bool done = false;
+
+	PG_TRY();
+	{
+		done = write_entry(statement, cache, change);
+	}
+	PG_CATCH();
+	{
+		/* Whatever was half built or half used goes. */
+		cache_discard(cache);
+		cache_unpin(cache);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	cache_unpin(cache);
+	return done;
+}
+
+/* Call this in a memory context that is reset for each row. */
+void
+capture(Statement *statement, const Change *change)
+{
+	if (statement->generation == cache_generation &&
+		!may_need_entry(statement->cached->plan, change))
+		return;
+	while (!try_capture(statement, change))
+		CHECK_FOR_INTERRUPTS();
+}

@@ -1,0 +1,188 @@
+/*
+ * sequence.c
+ *		Use sequences without changing what lastval() tells the writer.
+ *
+ * Clients such as PHP's PDO learn a new row's id from lastval(), and the server
+ * has no way to call nextval() that leaves it alone.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_sequence.h"
+#include "commands/sequence.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "common/catalog.h"
+#include "write/cache.h"
+#include "write/logtable.h"
+#include "write/sequence.h"
+
+/* One WAL record covers this many values, as in the server's sequence.c. */
+#define VALUES_PER_RECORD 32
+
+static FormData_pg_sequence
+sequence_definition(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(SEQRELID, ObjectIdGetDatum(relid));
+	FormData_pg_sequence definition;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for sequence %u", relid);
+	memcpy(&definition, GETSTRUCT(tuple), offsetof(FormData_pg_sequence, seqcycle) + sizeof(bool));
+	ReleaseSysCache(tuple);
+	return definition;
+}
+
+/* Can sequence_next() serve it? */
+bool
+sequence_ascends(Oid relid)
+{
+	FormData_pg_sequence definition;
+
+	if (get_rel_relkind(relid) != RELKIND_SEQUENCE)
+		return false;
+	definition = sequence_definition(relid);
+	return definition.seqincrement > 0 && definition.seqmin >= 0 && !definition.seqcycle;
+}
+
+/*
+ * nextval() for an ascending sequence, by the protocol of nextval_internal(), with
+ * which it can run concurrently: the page holds the last value given out, and
+ * log_cnt says how many more the WAL already accounts for.  CACHE is ignored, so
+ * that ids keep the order of the changes.
+ */
+int64
+sequence_next(QuietSequence *sequence)
+{
+	Relation rel;
+	Buffer buffer;
+	Page page;
+	ItemId item;
+	HeapTupleHeader tuple;
+	Form_pg_sequence_data state;
+	int64 value;
+	bool needs_record;
+
+	if (sequence->locked_in != lock_epoch)
+	{
+		FormData_pg_sequence definition;
+
+		LockRelationOid(sequence->relid, RowExclusiveLock);
+		definition = sequence_definition(sequence->relid);
+		*sequence = (QuietSequence){sequence->relid, lock_epoch, definition.seqincrement,
+									definition.seqmax};
+	}
+	rel = relation_open(sequence->relid, NoLock);
+	GetTopTransactionId(); /* so that commit flushes the record */
+	buffer = ReadBuffer(rel, 0);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	page = BufferGetPage(buffer);
+	item = PageGetItemId(page, FirstOffsetNumber);
+	tuple = (HeapTupleHeader) PageGetItem(page, item);
+	state = (Form_pg_sequence_data) ((char *) tuple + tuple->t_hoff);
+
+	/* Leave the end of the range, and its error, to the server. */
+	if (sequence->increment <= 0 || state->last_value < 0 ||
+		(state->is_called && sequence->maximum - state->last_value < sequence->increment))
+	{
+		UnlockReleaseBuffer(buffer);
+		relation_close(rel, NoLock);
+		return nextval_internal(sequence->relid, false);
+	}
+	value = state->last_value + (state->is_called ? sequence->increment : 0);
+
+	/* Recovery starts at the last checkpoint, and would not see an older record. */
+	needs_record = state->log_cnt < 1 || !state->is_called || PageGetLSN(page) <= GetRedoRecPtr();
+
+	START_CRIT_SECTION();
+	MarkBufferDirty(buffer);
+	state->is_called = true;
+	if (needs_record)
+	{
+		int64 ahead = Min(VALUES_PER_RECORD, (sequence->maximum - value) / sequence->increment);
+
+		if (RelationNeedsWAL(rel))
+		{
+			xl_seq_rec record;
+			XLogRecPtr position;
+
+			state->last_value = value + ahead * sequence->increment;
+			state->log_cnt = 0;
+			set_sequence_record_file(record, rel);
+			XLogBeginInsert();
+			XLogRegisterBuffer(0, buffer, REGBUF_WILL_INIT);
+			XLogRegisterData((char *) &record, sizeof(record));
+			XLogRegisterData((char *) tuple, ItemIdGetLength(item));
+			position = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
+			PageSetLSN(page, position);
+		}
+		state->log_cnt = ahead;
+	}
+	else
+		state->log_cnt--;
+	state->last_value = value;
+	END_CRIT_SECTION();
+
+	UnlockReleaseBuffer(buffer);
+	relation_close(rel, NoLock);
+	return value;
+}
+
+/*
+ * For the log's own triggers and functions, which may call nextval().  A superuser
+ * can get only one error from lastval(), raised before it takes any resource, so
+ * catching that needs no subtransaction.
+ */
+SavedLastval
+lastval_save(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID);
+	volatile SavedLastval saved = {0};
+
+	PG_TRY();
+	{
+		saved.value = DatumGetInt64(DirectFunctionCall1(lastval, (Datum) 0));
+		saved.defined = true;
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		if (geterrcode() != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
+			PG_RE_THROW();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	restore_role(role);
+	return saved;
+}
+
+/* lastval() reads this connection's copy of the last sequence used, which setval() sets. */
+void
+lastval_restore(SavedLastval saved)
+{
+	SavedLastval now = lastval_save();
+	Oid helper;
+	SavedRole role;
+
+	if (now.defined == saved.defined && now.value == saved.value)
+		return;
+	if (!saved.defined)
+	{
+		ResetSequenceCaches();
+		return;
+	}
+	helper = get_relname_relid("lastval_seq", extension_schema());
+	role = become_role(BOOTSTRAP_SUPERUSERID);
+	nextval_internal(helper, false);
+	DirectFunctionCall2(setval_oid, ObjectIdGetDatum(helper), Int64GetDatum(saved.value));
+	restore_role(role);
+}

@@ -1,0 +1,238 @@
+/*
+ * target.c
+ *		Insert a finished row through the access methods, as logical
+ *		replication's apply worker does, with the executor state kept.
+ *
+ * No reference to a relation is held between rows: that would make DDL in the same
+ * transaction fail.  The pointers stay valid all the same, because the server frees
+ * a relcache entry only after an invalidation, which marks the cache stale.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tupconvert.h"
+#include "executor/execPartition.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+
+#include "common/catalog.h"
+#include "compat.h"
+#include "write/target.h"
+
+/* Trying more leaves in turn than this costs more than routing. */
+#define MAX_LEAVES_TRIED 16
+
+typedef struct Target
+{
+	Oid relid;
+	List *indexes;
+	uint64 locked_in; /* a lock_epoch */
+	bool needs_executor;
+	bool needs_guard;
+	ResultRelInfo *info;
+	AttrMap *map; /* from the log's column order, if this leaf's differs */
+	TupleTableSlot *slot;
+} Target;
+
+/* Would an INSERT do more than check the row, store it and index it? */
+bool
+needs_executor(Relation rel)
+{
+	TriggerDesc *triggers = rel->trigdesc;
+
+	if (triggers != NULL &&
+		(triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
+		 triggers->trig_insert_before_statement || triggers->trig_insert_after_statement))
+		return true;
+	for (int i = 0; rel->rd_rules != NULL && i < rel->rd_rules->numLocks; i++)
+		if (rel->rd_rules->rules[i]->event == CMD_INSERT)
+			return true;
+	return rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ||
+		   (rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity);
+}
+
+/* Returns it pinned. */
+static Target *
+build_target(Targets *targets, Oid relid, TupleDesc log_desc)
+{
+	MemoryContext caller = MemoryContextSwitchTo(targets->cache->context);
+	Relation rel = table_open(relid, RowExclusiveLock);
+	Target *target = palloc0(sizeof(Target));
+	ResultRelInfo *info = makeNode(ResultRelInfo);
+
+	cache_watch(targets->cache, relid);
+	if (rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED && relid != targets->log &&
+		get_rel_persistence(targets->log) == RELPERSISTENCE_PERMANENT)
+		ereport(
+			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("partition %s is unlogged, so it could lose entries", qualified_name(relid)));
+	InitResultRelInfo(info, rel, 0, NULL, 0);
+	ExecOpenIndices(info, false);
+	target->relid = relid;
+	target->locked_in = lock_epoch;
+	target->info = info;
+	target->needs_executor = needs_executor(rel);
+	target->needs_guard = table_needs_guard(rel);
+	for (int i = 0; i < info->ri_NumIndices; i++)
+	{
+		Relation index = info->ri_IndexRelationDescs[i];
+
+		cache_watch(targets->cache, RelationGetRelid(index));
+		target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
+		target->needs_guard |= index_needs_guard(index);
+	}
+	target->map = build_attrmap_if_needed(log_desc, RelationGetDescr(rel));
+	if (target->map != NULL)
+		target->slot =
+			MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
+	targets->cache->watches_code |= target->needs_guard;
+	targets->known = lcons(target, targets->known);
+	MemoryContextSwitchTo(caller);
+	return target;
+}
+
+/* False if the target is out of date. */
+static bool
+pin_target(Targets *targets, Target *target)
+{
+	ResultRelInfo *info = target->info;
+
+	if (unlikely(target->locked_in != lock_epoch))
+	{
+		ListCell *cell;
+
+		LockRelationOid(target->relid, RowExclusiveLock);
+		foreach(cell, target->indexes)
+			LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
+		target->locked_in = lock_epoch;
+	}
+#ifdef RELCACHE_FORCE_RELEASE
+	cache_discard(targets->cache);
+#endif
+	if (unlikely(targets->cache->stale))
+		return false;
+	RelationIncrementReferenceCount(info->ri_RelationDesc);
+	for (int i = 0; i < info->ri_NumIndices; i++)
+		RelationIncrementReferenceCount(info->ri_IndexRelationDescs[i]);
+	return true;
+}
+
+static void
+unpin_target(Target *target)
+{
+	for (int i = target->info->ri_NumIndices - 1; i >= 0; i--)
+		RelationDecrementReferenceCount(target->info->ri_IndexRelationDescs[i]);
+	RelationDecrementReferenceCount(target->info->ri_RelationDesc);
+}
+
+static TupleTableSlot *
+row_for(Target *target, TupleTableSlot *row)
+{
+	return target->map ? execute_attr_map_slot(target->map, row, target->slot) : row;
+}
+
+/* The leaf that an INSERT would choose. */
+static Oid
+route(Oid log, TupleTableSlot *row)
+{
+	EState *estate = CreateExecutorState();
+	ModifyTableState *state = makeNode(ModifyTableState);
+	Relation root = table_open(log, NoLock);
+	PartitionTupleRouting *routing;
+	Oid leaf;
+
+	state->ps.state = estate;
+	state->operation = CMD_INSERT;
+	state->resultRelInfo = state->rootResultRelInfo = makeNode(ResultRelInfo);
+	InitResultRelInfo(state->resultRelInfo, root, 0, NULL, 0);
+	routing = ExecSetupPartitionTupleRouting(estate, root);
+	leaf = RelationGetRelid(
+		ExecFindPartition(state, state->resultRelInfo, routing, row, estate)->ri_RelationDesc);
+	ExecCleanupTupleRouting(state, routing);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	FreeExecutorState(estate);
+	table_close(root, NoLock);
+	return leaf;
+}
+
+static void
+move_to_front(Targets *targets, int position)
+{
+	Target *target = list_nth(targets->known, position);
+
+	for (; position > 0; position--)
+		lfirst(list_nth_cell(targets->known, position)) = list_nth(targets->known, position - 1);
+	linitial(targets->known) = target;
+}
+
+/* The pinned target for the row.  It is nearly always the one that took the last row. */
+static Target *
+choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
+{
+	Oid relid = targets->log;
+	ListCell *cell;
+
+	foreach(cell, targets->known)
+	{
+		Target *target = lfirst(cell);
+
+		if (foreach_current_index(cell) == MAX_LEAVES_TRIED || !pin_target(targets, target))
+			break;
+		if (target->needs_guard)
+			guard_raise(guard);
+		if (!targets->partitioned ||
+			ExecPartitionCheck(target->info, row_for(target, row), targets->estate, false))
+		{
+			move_to_front(targets, foreach_current_index(cell));
+			return target;
+		}
+		unpin_target(target);
+	}
+
+	guard_raise(guard);
+	if (targets->partitioned)
+		relid = route(targets->log, row);
+	foreach(cell, targets->known)
+	{
+		Target *target = lfirst(cell);
+
+		if (target->relid == relid && pin_target(targets, target))
+		{
+			move_to_front(targets, foreach_current_index(cell));
+			return target;
+		}
+	}
+	return build_target(targets, relid, row->tts_tupleDescriptor);
+}
+
+/* False, with nothing done, if the row's table needs a real INSERT. */
+bool
+targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
+{
+	Target *target = choose_target(targets, row, guard);
+	ResultRelInfo *info = target->info;
+
+	if (!target->needs_executor)
+	{
+		/* An index that keeps buffers pinned between rows starts afresh for each. */
+		for (int i = 0; i < info->ri_NumIndices; i++)
+			if (index_holds_pins(info->ri_IndexRelationDescs[i]))
+				info->ri_IndexRelationInfo[i]->ii_Context = CurrentMemoryContext;
+
+		row = row_for(target, row);
+		row->tts_tableOid = target->relid;
+		ExecSimpleRelationInsert(info, targets->estate, row);
+		ExecClearTuple(row);
+
+		for (int i = 0; i < info->ri_NumIndices; i++)
+			if (index_holds_pins(info->ri_IndexRelationDescs[i]))
+			{
+				index_insert_cleanup(info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]);
+				info->ri_IndexRelationInfo[i]->ii_AmCache = NULL;
+			}
+	}
+	unpin_target(target);
+	return !target->needs_executor;
+}
