@@ -16,7 +16,7 @@ SELECT rowlog.enable('users', 'mask=>password');
 
 \echo '-- Change some rows.'
 INSERT INTO users VALUES
-    (1, 'Alice', 'hunter2', '{"city": "Oslo", "age": 30}'),
+    (1, 'Alice', 'hunter2', '{"age": 30}'),
     (2, 'Bob', 'letmein', NULL);
 UPDATE users SET password = 'correct horse' WHERE id = 2;
 DELETE FROM users WHERE id = 2;
@@ -28,7 +28,7 @@ SELECT id, operation, pk, data_old, data_new FROM rowlog ORDER BY id;
 \echo '-- One more change, this time saying who and why.'
 BEGIN;
 SELECT rowlog.set_context(author => 'ana', op_type => 'RENAME', op_note => 'ticket 812');
-UPDATE users SET name = 'Alice Wang', profile = profile || '{"age": 31}' WHERE id = 1;
+UPDATE users SET name = 'Alice Wang', profile = '{"age": 31, "city": "Oslo"}' WHERE id = 1;
 COMMIT;
 
 \x on
