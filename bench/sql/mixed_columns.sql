@@ -1,0 +1,12 @@
+i::bigint AS id,
+i % 5000 AS customer_id,
+(ARRAY['new', 'paid', 'shipped', 'returned'])[i % 4 + 1] AS status,
+('customer' || i || '@example.com')::varchar(80) AS email,
+(i % 100000 / 100.0)::numeric(12, 2) AS total,
+i % 17 AS quantity,
+(i % 1000 / 8.0)::float8 AS weight,
+i % 3 = 0 AS is_gift,
+timestamptz '2024-01-01 00:00+00' + i * interval '1.234567 s' AS created_at,
+date '2024-01-01' + i % 365 AS due_on,
+md5(i::text)::uuid AS token,
+CASE WHEN i % 4 <> 0 THEN 'Leave it at door ' || i % 90 END AS note
