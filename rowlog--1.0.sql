@@ -82,6 +82,106 @@ COMMENT ON FUNCTION rowlog.skip IS
     'leaves a table unlogged for the rest of this transaction, and records the gap';
 
 --
+-- Diffs
+--
+
+CREATE FUNCTION rowlog.json_diff(old jsonb, new jsonb, config jsonb DEFAULT NULL) RETURNS jsonb
+    LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 AS 'MODULE_PATHNAME', 'rowlog_json_diff';
+COMMENT ON FUNCTION rowlog.json_diff IS 'how two JSON values differ; NULL if they do not';
+
+CREATE FUNCTION rowlog.row_diff(rel regclass, data_old hstore, data_new hstore,
+    OUT diff jsonb, OUT json_diff jsonb)
+    LANGUAGE c STABLE STRICT PARALLEL RESTRICTED COST 100 AS 'MODULE_PATHNAME', 'rowlog_row_diff';
+COMMENT ON FUNCTION rowlog.row_diff IS 'the diffs of an entry of any log, by today''s column types';
+
+CREATE FUNCTION rowlog.entry_raw_data(data_old hstore, data_new hstore, layout text) RETURNS jsonb
+    LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 AS 'MODULE_PATHNAME', 'rowlog_entry_raw_data';
+COMMENT ON FUNCTION rowlog.entry_raw_data IS 'internal: data_op_log.raw_data';
+
+CREATE FUNCTION rowlog.entry_diff(data_old hstore, data_new hstore, layout text) RETURNS jsonb
+    LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 AS 'MODULE_PATHNAME', 'rowlog_entry_diff';
+COMMENT ON FUNCTION rowlog.entry_diff IS 'internal: data_op_log.diff';
+
+CREATE FUNCTION rowlog.entry_json_diff(data_old hstore, data_new hstore, layout text) RETURNS jsonb
+    LANGUAGE c IMMUTABLE PARALLEL SAFE COST 100 AS 'MODULE_PATHNAME', 'rowlog_entry_json_diff';
+COMMENT ON FUNCTION rowlog.entry_json_diff IS 'internal: data_op_log.json_diff';
+
+CREATE FUNCTION rowlog.entry_time(stored text) RETURNS timestamptz
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_entry_time';
+COMMENT ON FUNCTION rowlog.entry_time IS 'internal: data_op_log.modified_at';
+
+CREATE FUNCTION rowlog.entry_details(log regclass, entry record, transaction_id bigint,
+    stamp timestamptz, schema_name text, table_name text, rel anyelement)
+    RETURNS TABLE (property_name text, property_action text, old_value jsonb, new_value jsonb)
+    LANGUAGE c STABLE PARALLEL RESTRICTED COST 1000 ROWS 2 SET search_path = pg_catalog, pg_temp
+    AS 'MODULE_PATHNAME', 'rowlog_entry_details';
+COMMENT ON FUNCTION rowlog.entry_details IS 'internal: one entry''s rows of transaction_details';
+
+
+--
+-- Going back, and letting go
+--
+
+CREATE FUNCTION rowlog.history(tbl regclass, key anycompatible)
+    RETURNS TABLE (id bigint, changed_at timestamptz, operation text, author text, op_type text,
+        op_note text, revision_id text, transaction_id bigint, old_values jsonb, new_values jsonb)
+    LANGUAGE c STABLE ROWS 10 SET search_path = pg_catalog, pg_temp
+    AS 'MODULE_PATHNAME', 'rowlog_history';
+COMMENT ON FUNCTION rowlog.history IS 'one row''s entries, in the order of the changes';
+
+CREATE FUNCTION rowlog.as_of(tbl anyelement, at timestamptz, key anycompatible DEFAULT ROW(),
+    partial boolean DEFAULT false) RETURNS SETOF anyelement
+    LANGUAGE c SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'rowlog_as_of';
+COMMENT ON FUNCTION rowlog.as_of IS 'a table, or one row, as it was: as_of(NULL::users, time)';
+
+-- A function with a standard SQL body is parsed once, here.  So it can read the
+-- caller's search_path without being steered by it.
+CREATE FUNCTION rowlog.default_log() RETURNS regclass STABLE
+    RETURN (SELECT c.oid FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, position)
+            JOIN pg_namespace n ON n.nspname = path.name
+            JOIN pg_class c ON c.relnamespace = n.oid
+            WHERE c.relname = 'rowlog' AND c.relpersistence <> 't' ORDER BY position LIMIT 1);
+COMMENT ON FUNCTION rowlog.default_log IS 'the first table named rowlog on search_path, temporary ones aside';
+
+CREATE FUNCTION rowlog.revert(entry bigint DEFAULT NULL, transaction_id bigint DEFAULT NULL,
+    revision_id text DEFAULT NULL, log regclass DEFAULT rowlog.default_log(),
+    on_conflict text DEFAULT 'error', dry_run boolean DEFAULT false, stamp timestamptz DEFAULT NULL)
+    RETURNS TABLE (id bigint, rel regclass, pk text, outcome text)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'rowlog_revert';
+COMMENT ON FUNCTION rowlog.revert IS 'undoes one entry, transaction or revision, all or nothing';
+
+CREATE FUNCTION rowlog.erase(tbl regclass, key anycompatible, columns text[] DEFAULT NULL)
+    RETURNS bigint
+    LANGUAGE c SET search_path = pg_catalog, pg_temp AS 'MODULE_PATHNAME', 'rowlog_erase';
+COMMENT ON FUNCTION rowlog.erase IS
+    'replaces one row''s logged values by [erased]; returns the number of entries';
+
+CREATE FUNCTION rowlog.prune(log regclass, before timestamptz) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    deleted bigint;
+BEGIN
+    IF log IS NULL OR before IS NULL THEN
+        RAISE 'the log and the time must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    ELSIF NOT rowlog.is_log(log) THEN
+        RAISE '% is not a log', log USING ERRCODE = 'wrong_object_type';
+    END IF;
+
+    -- A transaction that was still writing at that time stays whole.
+    EXECUTE format('DELETE FROM %s WHERE stamp < $1', log) || CASE
+        WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = log AND attname = 'changed_at')
+        THEN format(' AND stamp <> ALL (ARRAY(SELECT DISTINCT stamp FROM %s
+                                              WHERE changed_at >= $1 AND stamp < $1))', log)
+        ELSE '' END
+    USING before;
+    GET DIAGNOSTICS deleted = ROW_COUNT;
+    RETURN deleted;
+END $$;
+COMMENT ON FUNCTION rowlog.prune IS
+    'deletes the entries of transactions that ended before a time; returns their number';
+
+
+--
 -- Creating a log
 --
 
@@ -124,7 +224,7 @@ BEGIN
     INTO commands
     FROM (SELECT split_part(d, ' ', 1) AS name, substr(d, strpos(d, ' ') + 1) AS type, position
           FROM unnest(ARRAY[
-              'author text', 'operation text', 'pk text COLLATE "C"',
+              'id bigint', 'author text', 'operation text', 'pk text COLLATE "C"',
               'transaction_id bigint', 'statement_at timestamptz', 'changed_at timestamptz',
               'command_id integer', 'prior_command_id integer', 'client_port integer',
               'dropped_rel oid', 'client_addr inet', 'schema_name text',
@@ -174,6 +274,69 @@ END $$;
 COMMENT ON FUNCTION rowlog.complete_log IS
     'internal: adds the columns, indexes and triggers of the full log';
 
+CREATE FUNCTION rowlog.create_view(log regclass, base_name text, query text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    of_log pg_class := (SELECT c FROM pg_class c WHERE oid = log);
+    name text := coalesce(nullif(of_log.relname, 'rowlog') || '_', '') || base_name;
+    qualified text := format('%s.%I', of_log.relnamespace::regnamespace, name);
+BEGIN
+    IF octet_length(name) > current_setting('max_identifier_length')::integer THEN
+        RAISE 'the name of log % is too long for its view %', log, name USING ERRCODE = 'name_too_long';
+    END IF;
+    IF EXISTS (SELECT FROM pg_rewrite r JOIN pg_depend d ON d.objid = r.oid
+               WHERE r.ev_class = to_regclass(qualified) AND d.classid = 'pg_rewrite'::regclass
+                 AND d.refclassid = 'pg_class'::regclass AND d.refobjid = log) THEN
+        RETURN;
+    END IF;
+    EXECUTE format('CREATE VIEW %s WITH (security_invoker) AS %s', qualified, query);
+    PERFORM rowlog.make_private(qualified::regclass, of_log.relowner);
+END $$;
+COMMENT ON FUNCTION rowlog.create_view IS 'internal: creates one of a log''s views, unless it is there';
+
+CREATE FUNCTION rowlog.create_views(log regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    hstore_schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'hstore');
+
+    -- In a central log rel is text, and names no table of this database.
+    relid text := (
+        SELECT CASE atttypid WHEN 'regclass'::regtype
+            THEN 'CASE WHEN dropped_rel IS NULL THEN rel::oid
+                       WHEN NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = e.dropped_rel)
+                       THEN dropped_rel END'
+            ELSE 'NULL::oid' END
+        FROM pg_attribute WHERE attrelid = log AND attname = 'rel');
+BEGIN
+    PERFORM rowlog.create_view(log, 'data_op_log', format($view$
+        SELECT id,
+               coalesce(rowlog.entry_time(data_new OPERATOR(%2$s.->) 'modified_at'::text),
+                        changed_at, stamp) AS modified_at,
+               coalesce(data_new OPERATOR(%2$s.->) 'modified_by'::text, author) AS modified_by,
+               schema_name, table_name, pk AS data_id, op_type, op_note, revision_id,
+               CASE WHEN operation <> 'UPDATE'
+                    THEN rowlog.entry_raw_data(data_old, data_new, layout) END AS raw_data,
+               CASE WHEN operation = 'UPDATE'
+                    THEN rowlog.entry_diff(data_old, data_new, layout) END AS diff,
+               CASE WHEN operation = 'UPDATE'
+                    THEN rowlog.entry_json_diff(data_old, data_new, layout) END AS json_diff,
+               %3$s AS relid, login_role AS session_user_name, stamp AS action_tstamp_tx,
+               statement_at AS action_tstamp_stm, changed_at AS action_tstamp_clk, transaction_id,
+               client_addr, client_port, query AS client_query, left(operation, 1) AS action,
+               false AS statement_only, author, is_bot, meta
+        FROM %1$s e$view$, log, hstore_schema, relid));
+
+    PERFORM rowlog.create_view(log, 'transaction_details', format($view$
+        SELECT e.id, e.transaction_id, e.schema_name, e.table_name, e.pk AS thing_id,
+               d.property_name, d.property_action, d.old_value, d.new_value,
+               e.author AS author_id, e.is_bot, e.op_note, e.stamp AS created
+        FROM %1$s e, rowlog.entry_details(%1$L,
+            ROW(e.id, e.transaction_id, e.stamp, e.changed_at, e.operation, e.pk, e.old_pk,
+                e.command_id, e.prior_command_id, e.data_old, e.data_new, e.layout),
+            e.transaction_id, e.stamp, e.schema_name, e.table_name, e.rel) d$view$, log));
+END $$;
+COMMENT ON FUNCTION rowlog.create_views IS 'internal: creates data_op_log and transaction_details';
+
 CREATE FUNCTION rowlog.build_log(schema text, name text, owner regrole) RETURNS regclass
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET check_function_bodies = on AS $$
 DECLARE
@@ -204,12 +367,10 @@ BEGIN
                   HINT = 'Choose another name.';
     END IF;
     PERFORM rowlog.complete_log(log);
+    PERFORM rowlog.create_views(log);
     RETURN log;
 END $$;
 COMMENT ON FUNCTION rowlog.build_log IS 'internal: create_log() for a given schema and owner';
-
--- Functions with a standard SQL body are parsed once, here.  So they can read the
--- caller's search_path without being steered by it.
 
 CREATE FUNCTION rowlog.default_schema(path name[]) RETURNS text
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$

@@ -21,10 +21,13 @@
 
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
+#define tuplesort_copy_next(sort, value, isnull)                                                   \
+	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to, false)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define set_sequence_record_file(record, rel) ((record).locator = (rel)->rd_locator)
 #else
+#define tuplesort_copy_next(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define set_sequence_record_file(record, rel) ((record).node = (rel)->rd_node)

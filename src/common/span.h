@@ -16,6 +16,7 @@ typedef struct Span
 } Span;
 
 #define NULL_SPAN ((Span){NULL, 0})
+#define SPAN_OF_VARIABLE(variable) ((Span){(const char *) &(variable), sizeof(variable)})
 
 static inline Span
 span_of(const char *string)
@@ -35,6 +36,12 @@ static inline char *
 span_to_cstring(Span span)
 {
 	return span.data ? pnstrdup(span.data, span.len) : NULL;
+}
+
+static inline Span
+span_copy(Span span)
+{
+	return span.data ? (Span){memcpy(palloc(span.len), span.data, span.len), span.len} : span;
 }
 
 static inline Datum

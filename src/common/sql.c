@@ -18,6 +18,9 @@ sql_new(void)
 	Sql *sql = palloc0(sizeof(Sql));
 
 	initStringInfo(&sql->text);
+	sql->types = palloc(0);
+	sql->values = palloc(0);
+	sql->nulls = palloc(0);
 	return sql;
 }
 
@@ -25,8 +28,9 @@ sql_new(void)
 char *
 sql_parameter(Sql *sql, Oid type, Datum value)
 {
-	if (sql->count == MAX_SQL_PARAMETERS)
-		elog(ERROR, "too many parameters");
+	sql->types = repalloc(sql->types, (sql->count + 1) * sizeof(Oid));
+	sql->values = repalloc(sql->values, (sql->count + 1) * sizeof(Datum));
+	sql->nulls = repalloc(sql->nulls, sql->count + 1);
 	sql->types[sql->count] = type;
 	sql->values[sql->count] = value;
 	sql->nulls[sql->count] = ' ';
@@ -53,13 +57,32 @@ sql_append(Sql *sql, const char *format, ...)
 SPIPlanPtr
 sql_prepare(const Sql *sql, int cursor_options)
 {
-	SPIPlanPtr plan = SPI_prepare_cursor(sql->text.data, sql->count,
-										 unconstify(Oid *, &sql->types[0]), cursor_options);
+	MemoryContext caller = CurrentMemoryContext;
+	SPIPlanPtr plan = SPI_prepare_cursor(sql->text.data, sql->count, sql->types, cursor_options);
+
+	MemoryContextSwitchTo(caller); /* SPI leaves its own context current */
 
 	if (plan == NULL)
 		elog(ERROR, "could not prepare \"%s\": %s", sql->text.data,
 			 SPI_result_code_string(SPI_result));
 	return plan;
+}
+
+static void
+free_plan(void *plan)
+{
+	SPI_freeplan(plan);
+}
+
+/* Keeps the plan past SPI_finish(), for as long as the memory context lasts. */
+void
+sql_keep(SPIPlanPtr plan, MemoryContext owner)
+{
+	MemoryContextCallback *callback = MemoryContextAlloc(owner, sizeof(MemoryContextCallback));
+
+	*callback = (MemoryContextCallback){free_plan, plan};
+	SPI_keepplan(plan);
+	MemoryContextRegisterResetCallback(owner, callback);
 }
 
 /* Returns the number of rows. */

@@ -34,7 +34,7 @@ create_leaf_trigger(Oid leaf, Oid function)
 	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
 
 	/* Like the server's own copies of row triggers, it needs no right on the leaf. */
-	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID);
+	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID, 0);
 
 	statement->trigname = LEAF_TRIGGER_NAME;
 	statement->funcname = list_make2(makeString("rowlog"), makeString(get_func_name(function)));

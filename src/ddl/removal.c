@@ -108,13 +108,11 @@ rowlog_removal(PG_FUNCTION_ARGS)
 static void
 disown_in_log(Oid log, Oid dropped, List *names)
 {
-	SavedRole role = become_role(relation_owner(log));
+	SavedRole role = become_role(relation_owner(log), SECURITY_NOFORCE_RLS);
 	int settings_level = pin_search_path();
 	Sql *sql = sql_new();
 
 	/* This is rowlog's own upkeep: the log's triggers and policies are not meant for it. */
-	SetUserIdAndSecContext(GetUserId(), SECURITY_LOCAL_USERID_CHANGE |
-											SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
 					  GUC_ACTION_SAVE, true, 0, false);
 	sql_parameter(sql, OIDOID, ObjectIdGetDatum(dropped));

@@ -105,6 +105,7 @@ same_datum(const Column *column, const Change *change)
 	const TupleTableSlot *old = change->old_row;
 	const TupleTableSlot *new = change->new_row;
 
+	Assert(old != NULL && new != NULL);
 	if (old->tts_isnull[i] || new->tts_isnull[i])
 		return old->tts_isnull[i] == new->tts_isnull[i];
 	if (column->by_value)

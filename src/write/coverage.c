@@ -142,7 +142,7 @@ coverage_of(Relation rel)
 	List *candidates = NIL;
 	ListCell *cell;
 
-	coverage->why_not_rows = "it is not logged";
+	coverage->why_not_rows = "logging is disabled";
 	foreach(cell, triggers_on(RelationGetRelid(rel), extension_function(LOGGING_FUNCTION)))
 	{
 		TriggerRow *trigger = lfirst(cell);

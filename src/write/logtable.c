@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
@@ -186,13 +187,29 @@ log_describe(Relation rel)
 									 wanted_type_name(fields[field].type)));
 	}
 	log->pk_type = attnumTypeId(rel, log->attnum[LOG_PK]);
-	log->is_full = log->is_full && log->pk_type == TEXTOID;
+	log->is_full = log->is_full && log->pk_type == TEXTOID &&
+				   attnumTypeId(rel, attnameAttNum(rel, "id", false)) == INT8OID;
 
 	/* They would fire at commit as the writer, or let a bad entry fail too late. */
 	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
 		if (rel->trigdesc->triggers[i].tgdeferrable &&
 			TRIGGER_FOR_INSERT(rel->trigdesc->triggers[i].tgtype))
 			refuse_log(log, "it has a deferrable constraint or trigger");
+	return log;
+}
+
+/* Locks it for reading. */
+LogTable *
+open_full_log(Oid relid)
+{
+	Relation rel = relation_open(relid, AccessShareLock);
+	LogTable *log = log_describe(rel);
+
+	relation_close(rel, NoLock);
+	if (!log->is_full)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s is not a full log", log->name),
+				errhint("SELECT rowlog.create_log(%s);", quote_literal_cstr(log->name)));
 	return log;
 }
 
@@ -224,12 +241,12 @@ log_authorize(const LogTable *log, Oid table)
 
 /* The only user switch.  On an error, transaction abort switches back. */
 SavedRole
-become_role(Oid role)
+become_role(Oid role, int extra_flags)
 {
 	SavedRole saved;
 
 	GetUserIdAndSecContext(&saved.user, &saved.flags);
-	SetUserIdAndSecContext(role, saved.flags | SECURITY_LOCAL_USERID_CHANGE |
+	SetUserIdAndSecContext(role, saved.flags | extra_flags | SECURITY_LOCAL_USERID_CHANGE |
 									 SECURITY_RESTRICTED_OPERATION);
 	return saved;
 }

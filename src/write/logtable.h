@@ -29,8 +29,9 @@ extern RangeVar *log_name(const char *argument, const char *table_schema);
 extern Oid log_lookup(const RangeVar *name);
 extern bool looks_like_log(Oid relid);
 extern LogTable *log_describe(Relation rel);
+extern LogTable *open_full_log(Oid relid);
 extern void log_authorize(const LogTable *log, Oid table);
-extern SavedRole become_role(Oid role);
+extern SavedRole become_role(Oid role, int extra_flags);
 extern void restore_role(SavedRole saved);
 
 #endif

@@ -145,7 +145,7 @@ SavedLastval
 lastval_save(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID);
+	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID, 0);
 	volatile SavedLastval saved = {0};
 
 	PG_TRY();
@@ -181,7 +181,7 @@ lastval_restore(SavedLastval saved)
 		return;
 	}
 	helper = get_relname_relid("lastval_seq", extension_schema());
-	role = become_role(BOOTSTRAP_SUPERUSERID);
+	role = become_role(BOOTSTRAP_SUPERUSERID, 0);
 	nextval_internal(helper, false);
 	DirectFunctionCall2(setval_oid, ObjectIdGetDatum(helper), Int64GetDatum(saved.value));
 	restore_role(role);

@@ -11,7 +11,6 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
-#include "executor/spi.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
@@ -21,6 +20,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/sql.h"
 #include "common/text.h"
 #include "write/redact.h"
 #include "write/target.h"
@@ -49,7 +49,6 @@ struct Writer
 	bool needs_executor;
 	Targets targets;
 	SPIPlanPtr statement;
-	MemoryContextCallback free_statement;
 };
 
 /* The caller has just locked the log. */
@@ -215,39 +214,30 @@ fill_row(Writer *writer, const NewEntry *entry)
 	ExecStoreVirtualTuple(row);
 }
 
-static void
-free_statement(void *statement)
-{
-	SPI_freeplan(statement);
-}
-
 /* The statement takes one parameter for each column, used or not. */
 static void
 prepare_statement(Writer *writer)
 {
 	TupleDesc desc = writer->row->tts_tupleDescriptor;
-	Oid *types = palloc(desc->natts * sizeof(Oid));
-	StringInfo columns = makeStringInfo();
+	Sql *sql = sql_new();
 	StringInfo parameters = makeStringInfo();
 
+	sql_append(sql, "INSERT INTO %s (", writer->log.name);
 	for (int i = 0; i < desc->natts; i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(desc, i);
-		const char *comma = columns->len > 0 ? ", " : "";
+		const char *comma = parameters->len > 0 ? ", " : "";
+		const char *parameter =
+			sql_parameter(sql, attr->attisdropped ? INT4OID : attr->atttypid, 0);
 
-		types[i] = attr->attisdropped ? INT4OID : attr->atttypid;
 		if (attr->attisdropped || attr->attgenerated)
 			continue;
-		appendStringInfo(columns, "%s%s", comma, quote_identifier(NameStr(attr->attname)));
-		appendStringInfo(parameters, "%s$%d", comma, i + 1);
+		sql_append(sql, "%s%s", comma, quote_identifier(NameStr(attr->attname)));
+		appendStringInfo(parameters, "%s%s", comma, parameter);
 	}
-	writer->statement =
-		SPI_prepare_cursor(psprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)",
-									writer->log.name, columns->data, parameters->data),
-						   desc->natts, types, CURSOR_OPT_GENERIC_PLAN);
-	SPI_keepplan(writer->statement);
-	writer->free_statement = (MemoryContextCallback){free_statement, writer->statement};
-	MemoryContextRegisterResetCallback(writer->targets.cache->context, &writer->free_statement);
+	sql_append(sql, ") OVERRIDING SYSTEM VALUE VALUES (%s)", parameters->data);
+	writer->statement = sql_prepare(sql, CURSOR_OPT_GENERIC_PLAN);
+	sql_keep(writer->statement, writer->targets.cache->context);
 }
 
 static void
@@ -271,7 +261,7 @@ run_statement(Writer *writer)
 static void
 insert_as_owner(Writer *writer, const NewEntry *entry)
 {
-	SavedRole role = become_role(writer->log.owner);
+	SavedRole role = become_role(writer->log.owner, 0);
 	Guard guard = {0};
 
 	/* Building counts too: planning an expression can run its functions. */

@@ -1,0 +1,18 @@
+#ifndef ROWLOG_CUTOFF_H
+#define ROWLOG_CUTOFF_H
+
+#include "read/rows.h"
+
+/* A time in a table's past, which the log can be shown to reach. */
+typedef struct Cutoff
+{
+	TimestampTz at;
+	List *straddlers; /* transactions that began before it and wrote after it */
+	bool *known;	  /* for each column: does the log have its every change since? */
+} Cutoff;
+
+extern Cutoff *cutoff_at(Timeline *table, TimestampTz at, bool partial);
+extern void append_undone_condition(Sql *sql, const Cutoff *cutoff);
+extern TimestampTz newest_removed_entry(Oid log);
+
+#endif

@@ -1,0 +1,34 @@
+#ifndef ROWLOG_DECODE_H
+#define ROWLOG_DECODE_H
+
+#include "common/layout.h"
+#include "read/json.h"
+
+/* One column of an entry. */
+typedef struct Field
+{
+	Span name;
+	Span old; /* NULL also where the side lacks the column */
+	Span new;
+	bool has_old;
+	bool has_new;
+	Tag tag;
+} Field;
+
+typedef struct Fields
+{
+	Field *items; /* in hstore's key order */
+	int count;
+	bool tagged; /* false for an entry that is older than its layout column, or was edited */
+} Fields;
+
+#define field_is_hidden(field) ((field)->tag.masked || (field)->tag.erased)
+
+extern Fields decode_fields(NullableDatum data_old, NullableDatum data_new, NullableDatum layout);
+extern bool field_changed(const Field *field);
+extern JsonbValue *field_json(const Field *field, Span text);
+extern void field_print(StringInfo out, const Field *field, Span text);
+extern Datum fields_to_jsonb(const Fields *fields, bool new_side);
+extern bool try_builtin_input(Oid function, Span text, Datum *result);
+
+#endif

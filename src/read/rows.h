@@ -1,0 +1,15 @@
+#ifndef ROWLOG_ROWS_H
+#define ROWLOG_ROWS_H
+
+#include "common/sql.h"
+#include "read/timeline.h"
+
+extern char *table_reference(Oid relid);
+extern NullableDatum *row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc);
+extern Span cell_text(Timeline *table, int column, NullableDatum value);
+extern Span key_of_row(Timeline *table, const NullableDatum *row);
+extern Span key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number);
+extern void key_values(Timeline *table, Span key, Datum *values);
+extern void append_key_condition(Sql *sql, const Timeline *table);
+
+#endif

@@ -1,0 +1,316 @@
+/*
+ * revert.c
+ *		rowlog.revert(): undo entries, newest first, all or nothing.
+ *
+ * Reverse order is always right for unique constraints, but not for foreign keys: a cascade
+ * deletes the parent first.  So the statements' AFTER triggers, and with them the foreign
+ * key checks, wait in one queue, as if all were a single statement.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "funcapi.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "revert/revert.h"
+
+PG_FUNCTION_INFO_V1(rowlog_revert);
+
+/* Skipping one row can make a conflict of another.  Real cases settle in two or three. */
+#define MAX_ATTEMPTS 20
+
+enum
+{
+	PARAM_ENTRY,
+	PARAM_TRANSACTION,
+	PARAM_REVISION,
+	PARAM_LOG,
+	PARAM_ON_CONFLICT,
+	PARAM_DRY_RUN,
+	PARAM_STAMP
+};
+
+typedef struct Revert
+{
+	Selection *selection;
+	ReturnSetInfo *result;
+	MemoryContext context;
+	bool skips_conflicts;
+	bool dry_run;
+	int64 last_id_before;
+
+	SpanMap *skipped; /* from a row to its conflict */
+	bool found_more;  /* to skip, so this attempt may have touched such a row */
+} Revert;
+
+static Span
+row_name(const Selected *selected, Span key)
+{
+	StringInfoData name;
+
+	initStringInfo(&name);
+	appendStringInfo(&name, "%u ", selected->undoer->table->relid);
+	appendBinaryStringInfo(&name, key.data ? key.data : "", key.len);
+	return (Span){name.data, name.len};
+}
+
+/* A row is left alone under all the keys that it has in these entries. */
+static void
+conflict(Revert *revert, const Selected *selected, const char *why)
+{
+	const Entry *entry = selected->entry;
+	Span keys[] = {entry->pk, entry_changes_key(entry) ? entry->old_pk : entry->pk};
+
+	if (!revert->skips_conflicts)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot revert row %s of %s: %s",
+					   entry->pk.data ? span_to_cstring(entry->pk) : "NULL",
+					   selected->undoer->table->name, why),
+				errdetail("The entry has id " INT64_FORMAT ". Nothing was reverted.", entry->id),
+				errhint("With on_conflict => 'skip', such rows are left alone."));
+	for (size_t i = 0; i < lengthof(keys); i++)
+	{
+		Span name = row_name(selected, keys[i]);
+
+		if (spanmap_get(revert->skipped, name) == NULL)
+		{
+			name.data = MemoryContextStrdup(revert->context, name.data);
+			*spanmap_slot(revert->skipped, name) = MemoryContextStrdup(revert->context, why);
+			revert->found_more = true;
+		}
+	}
+}
+
+static const char *
+known_conflict(const Revert *revert, const Selected *selected)
+{
+	const char *why;
+
+	if (!revert->skips_conflicts)
+		return NULL;
+	why = spanmap_get(revert->skipped, row_name(selected, selected->entry->pk));
+	if (why == NULL && entry_changes_key(selected->entry))
+		why = spanmap_get(revert->skipped, row_name(selected, selected->entry->old_pk));
+	return why;
+}
+
+/* Ends the "statement".  An attempt that will be rolled back keeps its triggers unfired. */
+static void
+fire_triggers(Revert *revert, Attempt *attempt, bool more_to_come)
+{
+	EState *estate;
+	Selected selected;
+	const char *why;
+
+	while (next_still_referenced(attempt, &selected, &why))
+		conflict(revert, &selected, why);
+	attempt->deleted_parent = false;
+	if (revert->found_more)
+		return;
+
+	estate = CreateExecutorState();
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	AfterTriggerEndQuery(estate);
+	PopActiveSnapshot();
+	ExecCloseResultRelations(estate);
+	ExecResetTupleTable(estate->es_tupleTable, false);
+	FreeExecutorState(estate);
+	if (more_to_come)
+		AfterTriggerBeginQuery();
+}
+
+static void
+revert_entry(Revert *revert, Attempt *attempt, const Selected *selected)
+{
+	const Entry *entry = selected->entry;
+	const char *why = known_conflict(revert, selected);
+	Datum values[4];
+	bool isnull[4] = {false, false, entry->pk.data == NULL, false};
+
+	/* A waiting ON DELETE action would hit rows that are put back under the same key. */
+	if (attempt->deleted_parent && entry->operation != OP_INSERT)
+		fire_triggers(revert, attempt, true);
+	if (why == NULL)
+		why = undo_entry(attempt, selected);
+	if (why != NULL)
+		conflict(revert, selected, why);
+
+	values[0] = Int64GetDatum(entry->id);
+	values[1] = ObjectIdGetDatum(selected->undoer->table->relid);
+	values[2] = entry->pk.data ? span_to_text(entry->pk) : 0;
+	values[3] = CStringGetTextDatum(why ? psprintf("skipped: %s", why) : "reverted");
+	tuplestore_putvalues(revert->result->setResult, revert->result->setDesc, values, isnull);
+}
+
+static void
+revert_all(Revert *revert)
+{
+	MemoryContext context = CurrentMemoryContext;
+	MemoryContext per_entry =
+		AllocSetContextCreate(context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
+	Attempt attempt = {context, GetCurrentCommandId(false), .overridden = spanmap_new(0),
+					   .restored = spanmap_new(0)};
+	Selected selected;
+	int settings_level;
+
+	tuplestore_clear(revert->result->setResult);
+	tuplesort_rescan(revert->selection->entries);
+	AfterTriggerBeginQuery();
+	for (MemoryContextSwitchTo(per_entry); next_selected(revert->selection, &selected);
+		 MemoryContextReset(per_entry))
+		revert_entry(revert, &attempt, &selected);
+	fire_triggers(revert, &attempt, false);
+	if (revert->found_more)
+		return;
+
+	/* What the real run would meet only at commit. */
+	if (revert->dry_run)
+		SPI_execute("SET CONSTRAINTS ALL IMMEDIATE", false, 0);
+	settings_level = pin_search_path();
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	check_aftermath(revert->selection, &attempt, revert->last_id_before);
+	PopActiveSnapshot();
+	AtEOXact_GUC(true, settings_level);
+}
+
+/* A dry run is a real run that is rolled back, so it cannot differ from one. */
+static void
+run_attempt(Revert *revert)
+{
+	MemoryContext context =
+		AllocSetContextCreate(revert->context, "rowlog attempt", ALLOCSET_DEFAULT_SIZES);
+	ResourceOwner owner = CurrentResourceOwner;
+
+	revert->found_more = false;
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		revert_all(revert);
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(revert->context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = owner;
+		ReThrowError(error);
+	}
+	PG_END_TRY();
+	if (revert->found_more || revert->dry_run)
+		RollbackAndReleaseCurrentSubTransaction();
+	else
+		ReleaseCurrentSubTransaction();
+	CurrentResourceOwner = owner;
+	MemoryContextSwitchTo(revert->context);
+	MemoryContextDelete(context);
+}
+
+static Selection *
+select_by_arguments(FunctionCallInfo fcinfo)
+{
+	static const char *const columns[] = {"id", "transaction_id", "revision_id"};
+	static const char *const nouns[] = {"entry", "transaction", "revision"};
+	Scope scope = SCOPE_ENTRY;
+	int given = 0;
+	Sql *condition = sql_new();
+	Datum value;
+
+	for (Scope each = SCOPE_ENTRY; each <= SCOPE_REVISION; each++)
+		if (!PG_ARGISNULL(PARAM_ENTRY + each))
+		{
+			scope = each;
+			given++;
+		}
+	if (given != 1)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("rowlog.revert() needs exactly one of entry, transaction_id and revision_id"));
+	if (PG_ARGISNULL(PARAM_LOG))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("there is no log named rowlog on search_path"),
+				errhint("Name the log with log => 'schema.table'."));
+
+	value = PG_GETARG_DATUM(PARAM_ENTRY + scope);
+	sql_append(condition, "%s = %s", columns[scope],
+			   sql_parameter(condition, scope == SCOPE_REVISION ? TEXTOID : INT8OID, value));
+	if (!PG_ARGISNULL(PARAM_STAMP))
+		sql_append(condition, " AND stamp = %s",
+				   sql_parameter(condition, TIMESTAMPTZOID, PG_GETARG_DATUM(PARAM_STAMP)));
+	return select_entries(PG_GETARG_OID(PARAM_LOG), condition,
+						  scope == SCOPE_REVISION
+							  ? psprintf("%s \"%s\"", nouns[scope], TextDatumGetCString(value))
+							  : psprintf("%s " INT64_FORMAT, nouns[scope], DatumGetInt64(value)),
+						  scope);
+}
+
+static bool
+wants_skipping(FunctionCallInfo fcinfo)
+{
+	char *mode =
+		PG_ARGISNULL(PARAM_ON_CONFLICT)
+			? "NULL"
+			: TextDatumGetCString(DirectFunctionCall1(btrim1, PG_GETARG_DATUM(PARAM_ON_CONFLICT)));
+
+	if (pg_strcasecmp(mode, "skip") != 0 && pg_strcasecmp(mode, "error") != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("on_conflict must be 'error' or 'skip', not \"%s\"", mode));
+	return pg_strcasecmp(mode, "skip") == 0;
+}
+
+Datum
+rowlog_revert(PG_FUNCTION_ARGS)
+{
+	Revert revert = {.result = (ReturnSetInfo *) fcinfo->resultinfo,
+					 .skips_conflicts = wants_skipping(fcinfo)};
+	Sql *last_id = sql_new();
+	int settings_level;
+	int attempts = 0;
+	ListCell *cell;
+
+	PreventCommandIfReadOnly("rowlog.revert()");
+	if (PG_ARGISNULL(PARAM_DRY_RUN))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("dry_run must not be NULL"));
+	revert.dry_run = PG_GETARG_BOOL(PARAM_DRY_RUN);
+	InitMaterializedSRF(fcinfo, 0);
+	SPI_connect();
+	revert.context = CurrentMemoryContext;
+	revert.skipped = spanmap_new(0);
+
+	/* Only the DML runs under the caller's search_path, which the table's triggers expect. */
+	settings_level = pin_search_path();
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	revert.selection = select_by_arguments(fcinfo);
+	sql_append(last_id, "SELECT max(id) FROM %s", revert.selection->log->name);
+	sql_run(last_id, true);
+	revert.last_id_before = DatumGetInt64(sql_value(0, 0).value);
+	AtEOXact_GUC(true, settings_level);
+
+	do
+	{
+		if (++attempts > MAX_ATTEMPTS)
+			ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+					errmsg("cannot revert: each row that is skipped puts another in conflict"),
+					errhint("Resolve the first conflict, which on_conflict => 'error' names."));
+		run_attempt(&revert);
+	} while (revert.found_more);
+
+	tuplesort_end(revert.selection->entries);
+	PopActiveSnapshot();
+	foreach(cell, revert.selection->undoers)
+		timeline_close(((Undoer *) lfirst(cell))->table);
+	SPI_finish();
+	return (Datum) 0;
+}

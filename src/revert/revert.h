@@ -1,0 +1,77 @@
+/*
+ * revert.h
+ *		What the parts of rowlog.revert() share.
+ */
+#ifndef ROWLOG_REVERT_H
+#define ROWLOG_REVERT_H
+
+#include "read/rows.h"
+#include "read/spool.h"
+#include "read/trail.h"
+
+/* One table that has entries to undo. */
+typedef struct Undoer
+{
+	Timeline *table;
+	MemoryContext context; /* lasts for the whole call */
+	bool deferrable_key;
+	bool has_before_triggers;
+	SpanMap *statements;
+	Trail *trail;	  /* made when first needed */
+	List *references; /* the foreign keys that point at the table */
+} Undoer;
+
+/* In the order of revert()'s parameters. */
+typedef enum Scope
+{
+	SCOPE_ENTRY,
+	SCOPE_TRANSACTION,
+	SCOPE_REVISION
+} Scope;
+
+/* The entries to undo. */
+typedef struct Selection
+{
+	LogTable *log;
+	List *undoers;
+	Tuplesortstate *entries; /* newest first */
+	TupleDesc desc;
+} Selection;
+
+typedef struct Selected
+{
+	Undoer *undoer;
+	Entry *entry;
+	bool uncertain;
+} Selected;
+
+/* One attempt at undoing them all, in a subtransaction of its own. */
+typedef struct Attempt
+{
+	MemoryContext context;
+	CommandId first_command;
+	Bitmapset *own_commands; /* counted from the first; the rest are triggers' */
+	SpanMap *overridden;	 /* the columns that BEFORE triggers set */
+	SpanMap *restored;		 /* for deferrable keys: rows put back, by ctid */
+	List *referenced;		 /* deleted rows that were still referenced at the time */
+	bool deleted_parent;	 /* since triggers last fired */
+} Attempt;
+
+/* select.c */
+extern Selection *select_entries(Oid log, Sql *condition, const char *description, Scope scope);
+extern bool next_selected(Selection *selection, Selected *selected);
+
+/* undo.c */
+extern Undoer *undoer_new(Timeline *table);
+extern const char *undo_entry(Attempt *attempt, const Selected *selected);
+
+/* references.c */
+extern List *references_to(const Timeline *table);
+extern void note_deletion(Attempt *attempt, const Selected *selected, const NullableDatum *row);
+extern bool next_still_referenced(Attempt *attempt, Selected *selected, const char **why);
+
+/* aftermath.c */
+extern void check_aftermath(const Selection *selection, const Attempt *attempt,
+							int64 last_id_before);
+
+#endif
