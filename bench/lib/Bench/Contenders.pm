@@ -5,6 +5,7 @@
 #   log        where the entries go, if not to rowlog
 #   entries    entries per changed row, by operation, if not one
 #   extension  what must be installed
+#   alone      use a connection of its own
 #   replay     time only the insertion of the finished entries
 #   begin      PL/pgSQL to run first in each one-row transaction
 package Bench::Contenders;
@@ -16,7 +17,7 @@ use List::Util qw(pairmap);
 use Bench::Options qw(chosen);
 use Bench::Session qw(expand sql_file);
 
-our @EXPORT_OK = qw(contenders attach);
+our @EXPORT_OK = qw(contender contenders attach);
 
 my $ENABLE  = q{SELECT rowlog.enable('{{table}}', VARIADIC '{ {{arguments}} }')};
 my $NOTHING = { INSERT => 0, UPDATE => 0, DELETE => 0, TRUNCATE => 0 };
@@ -74,6 +75,9 @@ my %CONTENDERS = (
 			DROP EXTENSION periods CASCADE; DROP SCHEMA IF EXISTS periods; RESET session_replication_role},
 		log     => 'history',
 		entries => { INSERT => 0 },
+
+		# It keeps a saved plan for each row, which slows down all later DDL in that connection.
+		alone => 1,
 	},
 	'empty C trigger' => {
 		attach => qq{CREATE FUNCTION empty_trigger() RETURNS trigger
@@ -92,13 +96,17 @@ my %CONTENDERS = (
 	},
 );
 
+sub contender {
+	my ($name) = @_;
+	return { name => $name, log => 'rowlog', begin => '', $CONTENDERS{$name}->%* };
+}
+
 # Those of the named contenders that are chosen and installed.
 sub contenders {
 	my ($db, @names) = @_;
 	my %available = map { $_ => 1 } $db->query('SELECT name FROM pg_available_extensions');
 	return grep { !$_->{extension} || $available{ $_->{extension} } }
-		map { +{ name => $_, log => 'rowlog', begin => '', $CONTENDERS{$_}->%* } }
-		grep { chosen(contender => $_) } @names;
+		map { contender($_) } grep { chosen(contender => $_) } @names;
 }
 
 # The SQL that makes a contender log a table. Only rowlog takes the arguments.

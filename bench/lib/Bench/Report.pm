@@ -5,7 +5,7 @@ use warnings;
 use Exporter qw(import);
 use List::Util qw(max min);
 
-our @EXPORT_OK = qw(median number with_spread spread ratio target table);
+our @EXPORT_OK = qw(median spread fastest_of number with_spread fastest ratio target table);
 
 sub median {
 	my (@values) = @_;
@@ -17,6 +17,11 @@ sub median {
 sub spread {
 	my (@values) = @_;
 	return median(@values) - min(@values);
+}
+
+sub fastest_of {
+	my ($rounds) = @_;
+	return "The fastest of $rounds interleaved rounds; in brackets, how much slower the median round was.\n";
 }
 
 sub number {
@@ -31,6 +36,11 @@ sub with_spread {
 	return defined $value ? sprintf('%s (+%s)', number($value), number($spread)) : '';
 }
 
+sub fastest {
+	my (@samples) = @_;
+	return with_spread(min(@samples), spread(@samples));
+}
+
 # A difference that noise pushed to zero or below gives no ratio.
 sub ratio {
 	my ($above, $below) = @_;
@@ -40,6 +50,7 @@ sub ratio {
 # The cells for a measured value, a goal such as "at most 1.5", and the verdict.
 sub target {
 	my ($value, $goal) = @_;
+	return (number($value), '', '') unless $goal;
 	return ('', $goal, 'lost in noise') unless defined $value;
 	my ($side, $limit) = $goal =~ /^at (least|most) ([\d.]+)/ or die "bad goal: $goal\n";
 	my $met = $side eq 'least' ? $value >= $limit : $value <= $limit;

@@ -4,6 +4,7 @@ use v5.26;
 use warnings;
 use Exporter qw(import);
 use FindBin;
+use IO::Select;
 use IPC::Open2 qw(open2);
 use Time::HiRes qw(clock_gettime CLOCK_MONOTONIC);
 
@@ -38,11 +39,12 @@ sub new {
 	return $self;
 }
 
-# Returns the lines of output, or in scalar context the last one.
+# Returns the lines of output, or in scalar context the last one. $watch is called while waiting.
 sub query {
-	my ($self, $sql) = @_;
+	my ($self, $sql, $watch) = @_;
 	my @lines;
 	print { $self->{in} } "$sql\n;\n\\echo '$END'\n";
+	$watch->() while $watch && !IO::Select->new($self->{out})->can_read(0.002);
 	while (my $line = readline $self->{out}) {
 		chomp $line;
 		return wantarray ? @lines : $lines[-1] if $line eq $END;

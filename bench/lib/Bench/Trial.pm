@@ -3,12 +3,14 @@
 #   name, rows, contenders
 #   operation  what happens to each row; t starts empty for INSERT, else as a copy of "source"
 #   run        the SQL that is timed
+#   timer      or a function of the connection and the workload that returns seconds
 #   columns    a select list over i = 1 .. rows, which makes the table "source"
 #   key        t's primary key
 #   create     SQL that makes t
+#   fill       SQL that fills t
+#   tables     the tables to log, if not t
 #   log        SQL that makes the log
 #   arguments  for rowlog.enable()
-#   once       SQL to run before all trials
 #   before     SQL to run just before the timed part
 #   unlogged   no entries are expected
 package Bench::Trial;
@@ -17,18 +19,23 @@ use warnings;
 use Exporter qw(import);
 use List::Util qw(min);
 
-use Bench::Contenders qw(contenders attach);
+use Bench::Contenders qw(contender contenders attach);
 use Bench::Report qw(median spread);
 use Bench::Session qw(expand sql_file);
 
-our @EXPORT_OK = qw(compare new_schema each_row set_up);
+our @EXPORT_OK = qw(compare new_schema each_row set_up $CHANGE);
+
+# An update of two of the default columns.
+our $CHANGE = q{SET status = 'held', total = total + 1};
 
 my %DEFAULTS = (
 	columns => sql_file('mixed_columns'),
 	key     => 'id',
 	create  => 'CREATE TABLE t (LIKE source, PRIMARY KEY ({{key}}))',
+	fill    => 'INSERT INTO t TABLE source',
+	tables  => ['t'],
 	log     => 'SELECT rowlog.create_log()',
-	once    => '',
+	run     => '',
 	before  => '',
 );
 
@@ -54,7 +61,6 @@ sub make_source {
 	$db->query(expand(<<~'SQL', %workload));
 		SET search_path = public;
 		DROP TABLE IF EXISTS source;
-		{{once}};
 		CREATE TABLE source AS SELECT {{columns}} FROM generate_series(1, {{rows}}) i;
 		VACUUM (FREEZE, ANALYZE) source
 		SQL
@@ -62,16 +68,17 @@ sub make_source {
 
 sub make_table {
 	my ($db, $contender, %workload) = @_;
-	my $fill = $workload{operation} eq 'INSERT' ? '' : 'INSERT INTO t TABLE source; VACUUM (FREEZE, ANALYZE) t';
+	my $fill = $workload{operation} eq 'INSERT' ? '' : '{{fill}}; VACUUM (FREEZE, ANALYZE) t';
 	new_schema($db);
 	$db->query(expand("{{create}}; $fill; {{log}}", %workload));
-	$db->query(attach($contender, 't', @workload{qw(key arguments)}));
+	$db->query(attach($contender, $_, @workload{qw(key arguments)})) for $workload{tables}->@*;
 	$db->query(expand('{{before}}', %workload));
 }
 
-# For callers that do their own measuring.
+# A table under the named contender, for callers that do their own measuring.
 sub set_up {
-	my ($db, $contender, %workload) = @_;
+	my ($db, $name, %workload) = @_;
+	my $contender = contender($name);
 	make_source($db, %DEFAULTS, %workload);
 	make_table($db, $contender, %DEFAULTS, %workload);
 }
@@ -91,6 +98,7 @@ sub trial {
 	my ($rows, $log) = ($workload{rows}, $contender->{log});
 	my $run = expand($workload{run}, %workload, begin => $contender->{begin});
 
+	$db = Bench::Session->new(scalar $db->query('SELECT current_database()')) if $contender->{alone};
 	make_table($db, $contender, %workload);
 	if ($contender->{replay}) {
 		$db->query("$run; CREATE TABLE ready AS TABLE rowlog; VACUUM FREEZE ready; TRUNCATE rowlog");
@@ -98,7 +106,7 @@ sub trial {
 		$db->query("BEGIN; $run LIMIT 1; ROLLBACK");    # creates the first pages
 	}
 	my @before  = bytes_so_far($db, $log);
-	my $seconds = $db->seconds($run);
+	my $seconds = $workload{timer} ? $workload{timer}->($db, %workload) : $db->seconds($run);
 	my @after   = bytes_so_far($db, $log);
 
 	my $per_row = $workload{unlogged} ? 0 : $contender->{entries}{ $workload{operation} } // 1;

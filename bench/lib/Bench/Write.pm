@@ -2,16 +2,15 @@
 package Bench::Write;
 use v5.26;
 use warnings;
-use List::Util qw(uniq);
 
 use Bench::Chart qw(bar_chart);
+use Bench::Grid qw(by_contender contenders_of time_cell bytes_cell);
 use Bench::Options qw(option scaled rounds chosen);
-use Bench::Report qw(number with_spread ratio target table);
+use Bench::Report qw(fastest_of number ratio target table);
 use Bench::Server qw(new_database);
-use Bench::Trial qw(compare each_row);
+use Bench::Trial qw(compare each_row $CHANGE);
 
 my @EVERYONE = ('no trigger', qw(rowlog floor statement-level row-level table_log periods));
-my $CHANGE   = q{SET status = 'held', total = total + 1};
 
 my %BULK_UPDATE = (operation => 'UPDATE', rows => 20_000, run => "UPDATE t $CHANGE");
 my %ONE_ROW     = (
@@ -69,7 +68,7 @@ my @TARGETS = (
 	[$FOUR,            added => 'row-level',           'rowlog',          'at least 4'],
 	[qr/^bulk/,        added => 'statement-level',     'rowlog',          'at least 2'],
 	[qr/^one-row/,     added => 'statement-level',     'rowlog',          'at least 4'],
-	[qr/^bulk/,        added => 'rowlog',              'floor',           'at most 1.2'],
+	[qr/^bulk|of 100/, added => 'rowlog',              'floor',           'at most 1.2'],
 	[qr/of 100/,       added => 'row-level',           'rowlog',          'at least 10'],
 	[qr/256 kB/,       added => 'row-level',           'rowlog',          'at least 20'],
 	[$FOUR,            bytes => 'rowlog',              'row-level',       'at most 1.15'],
@@ -84,40 +83,6 @@ sub measure {
 		grep { chosen(workload => $_->{name}) } @workloads;
 	$_->{result} = compare($db, rounds(5), %$_) for @measured;
 	return @measured;
-}
-
-sub contenders_of {
-	my (@workloads) = @_;
-	return uniq map {
-		my $result = $_->{result};
-		grep { $result->{$_} } $_->{contenders}->@*
-	} @workloads;
-}
-
-# A row for each workload and a column for each contender.
-sub by_contender {
-	my ($title, $note, $cell, @workloads) = @_;
-	my @names = contenders_of(@workloads) or return;
-	my @rows;
-	for my $workload (@workloads) {
-		my $result = $workload->{result};
-		push @rows, [$workload->{name}, number($workload->{rows}),
-			map { $result->{$_} && $cell->($result->{$_}, $_) } @names];
-	}
-	table($title, $note, ['Workload', 'Rows', @names], @rows);
-}
-
-# Without the "no trigger" contender there is nothing to subtract.
-sub time_cell {
-	my ($figures, $name) = @_;
-	return with_spread($figures->{total}, $figures->{spread}) if $name eq 'no trigger';
-	return with_spread($figures->{added}, $figures->{spread}) if defined $figures->{added};
-	return with_spread($figures->{total}, $figures->{spread}) . ' in all';
-}
-
-sub bytes_cell {
-	my ($figures) = @_;
-	return join ' / ', map { number(int $_) } grep { defined } $figures->@{qw(bytes wal)};
 }
 
 sub target_rows {
@@ -147,7 +112,7 @@ sub draw {
 	for my $workload (@workloads) {
 		push @panels, [$workload->{name}, map { [$_, $workload->{result}{$_}{added}] } @names];
 	}
-	bar_chart($file, 'Microseconds added to each changed row (less is better)', 'rowlog', @panels);
+	bar_chart($file, 'Microseconds added to each changed row (less is better; one scale per panel)', 'rowlog', @panels);
 }
 
 sub run {
@@ -155,8 +120,7 @@ sub run {
 	say "\n## Writes";
 
 	my @main = measure($db, @WORKLOADS);
-	by_contender('Added microseconds per row', <<~"END", \&time_cell, @main);
-		The fastest of @{[ rounds(5) ]} interleaved rounds; in brackets, how much slower the median round was.
+	by_contender('Added microseconds per row', fastest_of(rounds(5)) . <<~'END', \&time_cell, @main);
 		"no trigger" is the write's own time, which is taken off the others. "floor" inserts rowlog's
 		entries, ready-made, with one `INSERT ... SELECT`. Every entry count was checked.
 		END
