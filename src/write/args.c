@@ -98,8 +98,11 @@ make_arg(ArgKey key, const char *value)
 			refuse_value(key, value, "on");
 		arg->value = on ? "on" : "off";
 	}
-	else if (options[key].names_column &&
-			 !span_equal(span_of(value), span_of(options[key].special)))
+	else if (span_equal(span_of(value), span_of(options[key].special)))
+		arg->value = value;
+	else if (*value == '\0')
+		refuse_value(key, value, options[key].names_column ? "column" : "table");
+	else if (options[key].names_column)
 		arg->column = value;
 	else
 		arg->value = value;
@@ -222,6 +225,16 @@ needs_quotes(const char *value)
 	return *value == '\0' || pg_strcasecmp(value, "null") == 0;
 }
 
+/* One pair, as it would be typed. */
+char *
+arg_literal(ArgKey key, const char *value)
+{
+	const char *quote = needs_quotes(value) ? "\"" : "";
+
+	return psprintf("%s=>%s%s%s", arg_name(key), quote,
+					join_escaped(list_make1(unconstify(char *, value)), "\""), quote);
+}
+
 /* The reverse of args_parse(), one literal for each pair. */
 List *
 args_print(List *args)
@@ -230,15 +243,8 @@ args_print(List *args)
 	ListCell *cell;
 
 	foreach(cell, args)
-	{
-		const Arg *arg = lfirst(cell);
-		const char *value = value_of(arg);
-		const char *quote = needs_quotes(value) ? "\"" : "";
-
-		literals = lappend(
-			literals, psprintf("%s=>%s%s%s", arg_name(arg->key), quote,
-							   join_escaped(list_make1(unconstify(char *, value)), "\""), quote));
-	}
+		literals =
+			lappend(literals, arg_literal(((Arg *) lfirst(cell))->key, value_of(lfirst(cell))));
 	return literals;
 }
 

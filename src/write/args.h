@@ -36,6 +36,7 @@ extern List *args_parse(List *literals);
 extern List *args_print(List *args);
 extern Arg *args_find(List *args, ArgKey key, const char *column);
 extern const char *arg_name(ArgKey key);
+extern char *arg_literal(ArgKey key, const char *value);
 extern Form_pg_attribute find_column(TupleDesc desc, const char *name);
 
 #endif

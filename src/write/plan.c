@@ -98,8 +98,10 @@ check_absent_column(const LogPlan *plan, const Arg *arg)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of %s=> does not exist in %s", arg->column,
 					   arg_name(arg->key), qualified_name(plan->rel)),
-				errhint("Correct the name, or add optional=>%s if the column may be absent.",
-						arg->column));
+				strcmp(arg->column, "*") == 0
+					? errhint("Only diff=> takes *. Name each column.")
+					: errhint("Correct the name, or add %s if the column may be absent.",
+							  quote_literal_cstr(arg_literal(ARG_OPTIONAL, arg->column))));
 
 	/* If it was renamed unseen, its values would be stored in the clear. */
 	if (hides && state_column(state_replay(journal_read(plan->rel, NULL)), arg->column))
@@ -246,7 +248,7 @@ log_holds_key(const LogTable *log, Relation rel, List *names)
 			(is_integer_type(key_type) && (is_integer_type(log_type) || log_type == NUMERICOID)));
 }
 
-/* Text and numbers are given the benefit of the doubt: dklab_rowlog took "id" as it came. */
+/* For "id" and pk=>, text and numbers get the benefit of the doubt, as in dklab_rowlog. */
 static bool
 log_may_hold_key(const LogTable *log, Relation rel, List *names)
 {
@@ -287,6 +289,7 @@ static List *
 key_names(const LogPlan *plan, Relation rel)
 {
 	List *names = NIL;
+	bool fits = true;
 
 	if (!named_key(plan, rel, &names))
 	{
@@ -295,10 +298,13 @@ key_names(const LogPlan *plan, Relation rel)
 			id != InvalidAttrNumber && !column_is_virtual(TupleDescAttr(rel->rd_att, id - 1));
 
 		names = primary_key_names(plan->rel);
-		if (has_id && (names == NIL || !log_holds_key(plan->log, rel, names)))
-			names = list_make1("id");
+		if (names == NIL || !log_holds_key(plan->log, rel, names))
+		{
+			fits = has_id || names == NIL;
+			names = has_id ? list_make1("id") : NIL;
+		}
 	}
-	if (names != NIL && !log_may_hold_key(plan->log, rel, names))
+	if (!fits || (names != NIL && !log_may_hold_key(plan->log, rel, names)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("the key of %s does not fit column \"pk\" of log %s, which has type %s",
 					   qualified_name(plan->rel), plan->log->name,
