@@ -11,6 +11,8 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -85,6 +87,28 @@ capture_truncate(Relation rel, Oid trigger)
 		}
 }
 
+/* A statement trigger's WHEN has no row to refer to, so it can be tested for any leaf. */
+static bool
+condition_holds(const TriggerRow *trigger)
+{
+	Relation rel = table_open(trigger->relid, AccessShareLock);
+	EState *estate = CreateExecutorState();
+	List *condition = NIL;
+	bool holds;
+
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *found = &rel->trigdesc->triggers[i];
+
+		if (found->tgoid == trigger->oid && found->tgqual != NULL)
+			condition = make_ands_implicit(stringToNode(found->tgqual));
+	}
+	table_close(rel, NoLock);
+	holds = ExecQual(ExecPrepareQual(condition, estate), GetPerTupleExprContext(estate));
+	FreeExecutorState(estate);
+	return holds;
+}
+
 Datum
 rowlog_leaf_truncate(PG_FUNCTION_ARGS)
 {
@@ -103,7 +127,8 @@ rowlog_leaf_truncate(PG_FUNCTION_ARGS)
 			TriggerRow *trigger = lfirst(cell);
 
 			if (TRIGGER_FOR_TRUNCATE(trigger->type) &&
-				trigger_fires(trigger, SessionReplicationRole))
+				trigger_fires(trigger, SessionReplicationRole) &&
+				(!trigger->conditional || condition_holds(trigger)))
 				capture_rows(data->tg_relation, trigger->oid);
 		}
 	return PointerGetDatum(NULL);
