@@ -232,9 +232,10 @@ called_alone(FunctionCallInfo fcinfo)
 	QueryDesc *query = ActivePortal ? ActivePortal->queryDesc : NULL;
 	Plan *top;
 
+	/* A portal with a name is a cursor, unless it is the hidden one of an EXECUTE. */
 	if (IsTransactionBlock() || query == NULL || query->estate == NULL ||
 		query->estate->es_query_cxt != fcinfo->flinfo->fn_mcxt || SPI_inside_nonatomic_context() ||
-		ActivePortal->name[0] != '\0')
+		(ActivePortal->name[0] != '\0' && ActivePortal->visible))
 		return false;
 	top = query->plannedstmt->planTree;
 	return list_length(top->targetlist) == 1 &&

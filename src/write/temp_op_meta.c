@@ -9,13 +9,13 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "parser/parse_relation.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "common/text.h"
 #include "write/temp_op_meta.h"
 
 static const struct
@@ -29,11 +29,15 @@ static Span
 column_text(Relation rel, TupleTableSlot *row, const char *name)
 {
 	int attnum = attnameAttNum(rel, name, false);
-	Oid type = attnum ? attnumTypeId(rel, attnum) : InvalidOid;
 	bool isnull = true;
-	Datum value = type == TEXTOID || type == VARCHAROID ? slot_getattr(row, attnum, &isnull) : 0;
-	Span text = isnull ? NULL_SPAN : span_of_text(value);
+	Datum value = attnum ? slot_getattr(row, attnum, &isnull) : 0;
+	TextCodec codec;
+	Span text;
 
+	if (isnull)
+		return NULL_SPAN;
+	text_codec_init(&codec, attnumTypeId(rel, attnum), -1);
+	text = value_to_text(&codec, value, palloc(TEXT_SCRATCH_SIZE));
 	return text.len > 0 ? text : NULL_SPAN;
 }
 
