@@ -238,19 +238,25 @@ BEGIN
         EXECUTE format('ALTER TABLE %s %s', log, commands);
     END IF;
 
-    -- Older entries get today's names.  A rewrite does that without firing triggers.
+    -- Older entries get today's names, or are marked as a dropped table's.  A rewrite
+    -- does that without firing triggers.
     IF NOT had_names AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = log
                                  AND attname = 'rel' AND atttypid = 'regclass'::regtype) THEN
-        EXECUTE format('ALTER TABLE %s ALTER schema_name TYPE text USING %2$s[1],
-                                       ALTER table_name TYPE text COLLATE "C" USING %2$s[2]', log,
+        EXECUTE format('ALTER TABLE %s
+            ALTER schema_name TYPE text USING %2$s[1],
+            ALTER table_name TYPE text COLLATE "C" USING %2$s[2],
+            ALTER dropped_rel TYPE oid USING CASE WHEN %2$s IS NULL THEN rel END,
+            ALTER rel TYPE regclass USING CASE WHEN %2$s IS NULL THEN 0 ELSE rel::oid END', log,
             $n$(pg_identify_object_as_address('pg_class'::regclass, rel, 0)).object_names$n$);
     END IF;
 
+    -- The keys hardly repeat, so looking for duplicates would only slow page splits.
     FOR wanted IN
         SELECT * FROM (VALUES
             ('{id}'::name[], '(id)'),
-            ('{table_name,id}', '(table_name, id)'),
-            ('{pk,table_name,rel,transaction_id}', '(pk, table_name, rel, transaction_id)'),
+            ('{table_name,id}', '(table_name, id) WITH (deduplicate_items = off)'),
+            ('{pk,table_name,rel,transaction_id}',
+             '(pk, table_name, rel, transaction_id) WITH (deduplicate_items = off)'),
             ('{old_pk}', '(old_pk) WHERE old_pk IS NOT NULL'),
             ('{changed_at,stamp}', 'USING brin (changed_at, stamp, transaction_id)')
         ) AS indexes (columns, definition)
@@ -497,9 +503,12 @@ CREATE FUNCTION rowlog.disable(tbl regclass) RETURNS void
     RETURN rowlog.drop_triggers(tbl, '{}');
 COMMENT ON FUNCTION rowlog.disable IS 'stops logging a table, and keeps its entries';
 
-CREATE FUNCTION rowlog.enable_schema(schema regnamespace, VARIADIC args text[] DEFAULT '{}')
+CREATE FUNCTION rowlog.enable_schema(schema anycompatible, VARIADIC args text[] DEFAULT '{}')
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    -- The name as the catalog spells it, or else as SQL reads it.
+    namespace regnamespace := coalesce(to_regnamespace(quote_ident(schema::text)),
+                                       schema::text::regnamespace);
     tables regclass[];
     tbl regclass;
     missing text;
@@ -510,7 +519,7 @@ BEGIN
 
     -- Parents come first, so that their partitions count as logged.
     tables := ARRAY(SELECT c.oid FROM pg_class c
-                    WHERE relnamespace = schema AND relkind IN ('r', 'p') AND NOT rowlog.is_log(c.oid)
+                    WHERE relnamespace = namespace AND relkind IN ('r', 'p') AND NOT rowlog.is_log(c.oid)
                       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass
                                       AND objid = c.oid AND deptype = 'e')
                     ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), relname);
@@ -518,7 +527,7 @@ BEGIN
     SELECT column_name INTO missing FROM unnest(tables) t, rowlog.inspect_arguments(t, args)
     GROUP BY column_name HAVING NOT bool_or(present) ORDER BY column_name;
     IF FOUND THEN
-        RAISE 'column "%" does not exist in any table of schema %', missing, schema
+        RAISE 'column "%" does not exist in any table of schema %', missing, namespace
             USING ERRCODE = 'undefined_column',
                   HINT = format('Correct the name, or add %L.', rowlog.argument('optional', missing));
     END IF;
@@ -634,8 +643,8 @@ GRANT SELECT ON rowlog.journal, rowlog.lastval_seq, rowlog.status TO PUBLIC;
 -- Each function checks its caller's rights, so none needs default privileges' protection.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA rowlog TO PUBLIC;
 
-CREATE EVENT TRIGGER rowlog_ddl_start ON ddl_command_start WHEN TAG IN ('ALTER TABLE', 'DROP TABLE')
-    EXECUTE FUNCTION rowlog.t_rowlog_ddl();
+CREATE EVENT TRIGGER rowlog_ddl_start ON ddl_command_start
+    WHEN TAG IN ('ALTER TABLE', 'DROP SCHEMA', 'DROP TABLE') EXECUTE FUNCTION rowlog.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_start IS 'records the entries that a log loses with a partition';
 CREATE EVENT TRIGGER rowlog_ddl_end ON ddl_command_end EXECUTE FUNCTION rowlog.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_end IS 'checks new rowlog triggers, and follows migrations';
