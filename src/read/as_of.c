@@ -28,67 +28,93 @@ live_row(const Past *past, Span key)
 	return row_values(past->table, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
 }
 
-/* Folds the steps of the row at "place", up to its DELETE or its live version. */
-static Fragment
-follow_row(const Past *past, Trail *trail, Place place)
+/* Rows must take turns at the key, up to the one that is there now.  Returns that, or NULL. */
+static NullableDatum *
+check_key(const Past *past, const KeySteps *at)
 {
-	Fragment fragment = fragment_new(past, step_key(place_step(place)));
-	Fragment live;
-	NullableDatum *row;
-	Span key;
-	bool deleted;
+	Span key = step_key(&at->steps[0]);
+	NullableDatum *row = live_row(past, key);
 
-	do
-	{
-		Step *step = place_step(place);
-
-		fragment_add_step(past, &fragment, step);
-		deleted = entry_removes_row(step->entry);
-		if (place.index + 1 < place.at->count &&
-			(step[0].move == MOVE_LEAVE) != (step[1].move == MOVE_ENTER))
-			refuse_row(past, fragment.key, step->move == MOVE_LEAVE ? ROW_BACK : ROW_GONE);
-	} while (!deleted && trail_move(trail, &place, 1));
-	if (deleted && place.index + 1 < place.at->count)
-		return fragment;
-
-	key = step_key(place_step(place));
-	row = live_row(past, key);
 	if (row != NULL && !span_equal(key_of_row(past->table, row), key))
 		row = NULL;
-	if (deleted == (row != NULL))
-		refuse_row(past, key, deleted ? ROW_BACK : ROW_GONE);
-	if (row != NULL)
+	for (int i = 0; i < at->count; i++)
 	{
-		live = fragment_of_live_row(past, key, row);
+		bool occupied = i + 1 < at->count ? at->steps[i + 1].move != MOVE_ENTER : row != NULL;
+
+		if (occupied == (at->steps[i].move == MOVE_LEAVE))
+			refuse_row(past, key, occupied ? ROW_BACK : ROW_GONE);
+	}
+	return row;
+}
+
+/* Returns false if no row had this very text as its key.  Else it is followed to its end. */
+static bool
+return_first_row(const Past *past, Trail *trail, KeySteps *at)
+{
+	Place place = {at};
+	List *checked = list_make1(at);
+	Fragment fragment;
+
+	if (at->count == 0)
+		return false;
+	check_key(past, at);
+	if (place_step(place)->move == MOVE_ENTER)
+		return false;
+
+	fragment = fragment_new(past, step_key(place_step(place)));
+	do
+	{
+		if (!list_member_ptr(checked, place.at))
+		{
+			check_key(past, place.at);
+			checked = lappend(checked, place.at);
+		}
+		fragment_add_step(past, &fragment, place_step(place));
+	} while (!entry_removes_row(place_step(place)->entry) && trail_move(trail, &place, 1));
+
+	if (!entry_removes_row(place_step(place)->entry))
+	{
+		NullableDatum *row = check_key(past, place.at);
+		Fragment live;
+
+		if (row == NULL)
+			refuse_row(past, fragment.key, ROW_GONE);
+		live = fragment_of_live_row(past, fragment.key, row);
 		fragment_append(past, &fragment, &live);
 	}
-	return fragment;
+	return_past_row(past, &fragment);
+	return true;
+}
+
+static Sql *
+undone_entries(const Past *past)
+{
+	Sql *condition = trail_condition();
+
+	append_undone_condition(condition, past->cutoff);
+	return condition;
 }
 
 static void
 return_row(const Past *past, Span key)
 {
 	Timeline *table = past->table;
-	NullableDatum *row = live_row(past, key);
-	Sql *undone = trail_condition();
-	Trail *trail;
-	Place first = {0};
-	Fragment fragment;
+	const char *log = table->coverage->plan->log->name;
+	Trail *trail = trail_of_table(log, table->relid, undone_entries(past), "");
+	NullableDatum *row;
+	ListCell *cell;
 
-	append_undone_condition(undone, past->cutoff);
-	trail = trail_of_table(table->coverage->plan->log->name, table->relid, undone, "");
-	first.at = trail_steps(trail, key);
-
-	/* Equal keys can differ in text, as 1.0 and 1.00 do. */
-	if (first.at->count == 0 && row != NULL)
-		first.at = trail_steps(trail, key_of_row(table, row));
-	if (first.at->count == 0 && row != NULL)
-		return_live_row(past, row);
-	else if (first.at->count > 0 && place_step(first)->move != MOVE_ENTER)
+	if (return_first_row(past, trail, trail_steps(trail, key)))
+		return;
+	row = live_row(past, key);
+	if (row != NULL && trail_steps(trail, key_of_row(table, row))->count == 0)
 	{
-		fragment = follow_row(past, trail, first);
-		return_past_row(past, &fragment);
+		return_live_row(past, row);
+		return;
 	}
+	foreach(cell, other_spellings(table, key, log, undone_entries(past)))
+		if (return_first_row(past, trail, trail_steps(trail, span_of(lfirst(cell)))))
+			return;
 }
 
 Datum
@@ -115,8 +141,10 @@ rowlog_as_of(PG_FUNCTION_ARGS)
 	past.table = timeline_open(relid, AccessShareLock);
 	past.partial = PG_GETARG_BOOL(3);
 	InitMaterializedSRF(fcinfo, 0);
+	if (past.table->coverage->plan != NULL)
+		leaves_of(past.table->coverage->plan->log->relid, AccessShareLock);
 
-	/* One snapshot for the table, the log and the journal, taken after the locks. */
+	/* One snapshot for the table and the log, taken after the locks. */
 	PushActiveSnapshot(GetTransactionSnapshot());
 	timeline_read_journal(past.table);
 	past.cutoff = cutoff_at(past.table, PG_GETARG_TIMESTAMPTZ(1), past.partial);
@@ -125,6 +153,8 @@ rowlog_as_of(PG_FUNCTION_ARGS)
 		return_past_table(&past);
 	else
 		return_row(&past, key);
+	if (past.table->rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		check_snapshot(past.table); /* ATTACH PARTITION does not wait for readers */
 	PopActiveSnapshot();
 	timeline_close(past.table);
 	SPI_finish();

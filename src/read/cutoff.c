@@ -6,9 +6,13 @@
  */
 #include "postgres.h"
 
+#include "access/sysattr.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/timestamp.h"
 
 #include "read/cutoff.h"
@@ -153,7 +157,7 @@ check_removals(const Timeline *table, const Cutoff *cutoff)
 }
 
 /* The snapshot must show a change and its entry together. */
-static void
+void
 check_snapshot(const Timeline *table)
 {
 	Sql *sql = sql_new();
@@ -168,27 +172,34 @@ check_snapshot(const Timeline *table)
 	if (!IsolationUsesXactSnapshot() && leaves == NIL)
 		return;
 
-	/* TRUNCATE and rewrites hide rows from older snapshots too. */
+	/* TRUNCATE and rewrites hide rows from older snapshots too.  A log may gain partitions. */
 	sql_parameter(sql, OIDOID, ObjectIdGetDatum(table->relid));
+	sql_parameter(sql, OIDOID, ObjectIdGetDatum(table->coverage->plan->log->relid));
 	sql_append(
 		sql,
 		"SELECT FROM (SELECT $1 UNION SELECT relid FROM pg_partition_tree($1)) AS tree (relid) "
 		"LEFT JOIN pg_class c ON c.oid = relid "
-		"WHERE c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(relid), 0)");
+		"WHERE c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(relid), 0) "
+		"UNION ALL SELECT FROM pg_class WHERE relfilenode <> pg_relation_filenode(oid) "
+		"AND oid IN (SELECT $2 UNION SELECT relid FROM pg_partition_tree($2))");
 	if (sql_run(sql, true) > 0 || list_length(leaves) != list_length(table->state->partitions))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg(
-				"cannot go back in %s: it was truncated or altered after this snapshot was taken",
+				"cannot go back in %s: it or its log was truncated or altered after this snapshot was taken",
 				table->name),
 			errhint("Try again in a new transaction."));
 }
+
+#define is_virtual(attr)                                                                           \
+	((attr)->attgenerated && (attr)->attgenerated != ATTRIBUTE_GENERATED_STORED)
 
 /* Why the column's values of that time are unknown; "" if it did not exist, NULL if known. */
 static const char *
 why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 {
-	const char *why = state_column(table->state, column_name(table, column))->monitored
+	const char *why = is_virtual(TupleDescAttr(table->desc, column)) ||
+							  state_column(table->state, column_name(table, column))->monitored
 						  ? NULL
 						  : "is not monitored";
 	ListCell *cell;
@@ -209,11 +220,36 @@ why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 	return why;
 }
 
+static Virtual *
+prepare_virtual(const Timeline *table, int column)
+{
+	Virtual *virtual = palloc0(sizeof(Virtual));
+	Node *expression = build_column_default(table->rel, column + 1);
+	Bitmapset *attnums = NULL;
+
+	pull_varattnos(expression, 1, &attnums);
+	for (int i = -1; (i = bms_next_member(attnums, i)) >= 0;)
+	{
+		int input = i + FirstLowInvalidHeapAttributeNumber - 1;
+
+		if (input < 0)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("cannot go back in %s: column \"%s\" is computed from a system column",
+						   table->name, column_name(table, column)));
+		virtual->inputs = bms_add_member(virtual->inputs, input);
+	}
+	virtual->column = column;
+	virtual->expression = ExecInitExpr(expression_planner((Expr *) expression), NULL);
+	virtual->context = CreateStandaloneExprContext();
+	virtual->context->ecxt_scantuple = MakeSingleTupleTableSlot(table->desc, &TTSOpsVirtual);
+	return virtual;
+}
+
 /* Raises an error if the table's state at that time cannot be proven. */
 Cutoff *
 cutoff_at(Timeline *table, TimestampTz at, bool partial)
 {
-	Cutoff *cutoff = palloc(sizeof(Cutoff));
+	Cutoff *cutoff = palloc0(sizeof(Cutoff));
 
 	require_coverage(table, table->coverage->why_not_all);
 	check_snapshot(table);
@@ -228,7 +264,10 @@ cutoff_at(Timeline *table, TimestampTz at, bool partial)
 		const char *why =
 			TupleDescAttr(table->desc, i)->attisdropped ? "" : why_unknown(table, cutoff, i);
 
-		cutoff->known[i] = why == NULL;
+		if (why == NULL && is_virtual(TupleDescAttr(table->desc, i)))
+			cutoff->virtuals = lappend(cutoff->virtuals, prepare_virtual(table, i));
+		else
+			cutoff->known[i] = why == NULL;
 		if (why != NULL && *why != '\0' && !partial)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("cannot go back in %s: column \"%s\" %s", table->name,

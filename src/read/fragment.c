@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "executor/executor.h"
+
 #include "common/key.h"
 #include "read/fragment.h"
 #include "read/spool.h"
@@ -131,20 +133,55 @@ fragment_read(const Past *past, StringInfo record)
 	return fragment;
 }
 
-/* A row that no entry has touched since. */
-void
-return_live_row(const Past *past, const NullableDatum *row)
+static NullableDatum
+compute(const Virtual *virtual, const Datum *values, const bool *isnull)
+{
+	TupleTableSlot *slot = ExecClearTuple(virtual->context->ecxt_scantuple);
+	NullableDatum result;
+
+	memcpy(slot->tts_values, values, slot->tts_tupleDescriptor->natts * sizeof(Datum));
+	memcpy(slot->tts_isnull, isnull, slot->tts_tupleDescriptor->natts * sizeof(bool));
+	ExecStoreVirtualTuple(slot);
+	result.value = ExecEvalExpr(virtual->expression, virtual->context, &result.isnull);
+	return result;
+}
+
+/* "unknown" has the columns that are unknown in this row alone. */
+static void
+return_values(const Past *past, const NullableDatum *row, Bitmapset *unknown)
 {
 	int count = past->table->desc->natts;
 	Datum *values = palloc(count * sizeof(Datum));
 	bool *isnull = palloc(count * sizeof(bool));
+	ListCell *cell;
 
 	for (int i = 0; i < count; i++)
 	{
 		values[i] = row[i].value;
 		isnull[i] = row[i].isnull || !past->cutoff->known[i];
+		if (!past->cutoff->known[i] && past->cutoff->virtuals != NIL)
+			unknown = bms_add_member(unknown, i);
+	}
+	foreach(cell, past->cutoff->virtuals)
+	{
+		Virtual *virtual = lfirst(cell);
+
+		if (!bms_overlap(virtual->inputs, unknown))
+		{
+			NullableDatum result = compute(virtual, values, isnull);
+
+			values[virtual->column] = result.value;
+			isnull[virtual->column] = result.isnull;
+		}
 	}
 	tuplestore_putvalues(past->result->setResult, past->result->setDesc, values, isnull);
+}
+
+/* A row that no entry has touched since. */
+void
+return_live_row(const Past *past, const NullableDatum *row)
+{
+	return_values(past, row, NULL);
 }
 
 /* erase() keeps pk, so the key is known even where its columns were erased. */
@@ -181,6 +218,7 @@ return_past_row(const Past *past, const Fragment *fragment)
 {
 	Timeline *table = past->table;
 	NullableDatum *row = palloc(table->desc->natts * sizeof(NullableDatum));
+	Bitmapset *unknown = NULL;
 
 	for (int i = 0; i < table->desc->natts; i++)
 	{
@@ -188,6 +226,8 @@ return_past_row(const Past *past, const Fragment *fragment)
 
 		row[i] = (NullableDatum){text.data ? value_from_text(&table->codecs[i], text) : 0,
 								 text.data == NULL};
+		if (text.data == NULL && fragment->before[i].state != CELL_KNOWN)
+			unknown = bms_add_member(unknown, i);
 	}
-	return_live_row(past, row);
+	return_values(past, row, unknown);
 }

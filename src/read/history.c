@@ -32,17 +32,13 @@ compare_ranks(const ListCell *left, const ListCell *right)
 	return a->position - b->position;
 }
 
-/* Every row that ever had the key, with what it did under other keys. */
+/* Adds every row that ever had the key, with what it did under other keys. */
 static List *
-entries_of_key(const Timeline *table, Trail *trail, Span key)
+add_rows(List *ranked, SpanMap *seen, const Timeline *table, Trail *trail, Span key)
 {
-	Place place = {trail_steps(trail, key)};
-	SpanMap *seen = spanmap_new(place.at->count);
-	List *ranked = NIL;
-	List *entries = NIL;
 	ListCell *cell;
 
-	for (; place.index < place.at->count; place.index++)
+	for (Place place = {trail_steps(trail, key)}; place.index < place.at->count; place.index++)
 	{
 		int64 rank = PG_INT64_MIN;
 
@@ -60,10 +56,7 @@ entries_of_key(const Timeline *table, Trail *trail, Span key)
 				ranked = lappend(ranked, item);
 		}
 	}
-	list_sort(ranked, compare_ranks);
-	foreach(cell, ranked)
-		entries = lappend(entries, ((Ranked *) lfirst(cell))->entry);
-	return entries;
+	return ranked;
 }
 
 static void
@@ -88,24 +81,33 @@ report_key_change(const Timeline *table, int elevel)
 }
 
 static History *
-history_in(const Timeline *table, Oid log, Span key)
+history_in(Timeline *table, Oid log, Span key, bool exhaustive)
 {
-	History *history = palloc(sizeof(History));
-	Trail *trail =
-		trail_of_table(open_full_log(log)->name, table->relid, trail_condition(), CONTEXT_COLUMNS);
+	History *history = palloc0(sizeof(History));
+	const char *name = open_full_log(log)->name;
+	Trail *trail = trail_of_table(name, table->relid, trail_condition(), CONTEXT_COLUMNS);
+	SpanMap *seen = spanmap_new(0);
+	List *ranked = add_rows(NIL, seen, table, trail, key);
+	ListCell *cell;
 
+	if (ranked == NIL || exhaustive)
+		foreach(cell, other_spellings(table, key, name, trail_condition()))
+			ranked = add_rows(ranked, seen, table, trail, span_of(lfirst(cell)));
+	list_sort(ranked, compare_ranks);
+	foreach(cell, ranked)
+		history->entries = lappend(history->entries, ((Ranked *) lfirst(cell))->entry);
 	history->log = log;
-	history->entries = entries_of_key(table, trail, key);
 	history->desc = trail->desc;
 	return history;
 }
 
 /*
  * For a call whose first arguments are a table and a key: a History for each log that the
- * table has written to.  "elevel" is for saying that some entries cannot be found.
+ * table has written to.  "exhaustive" is for a caller to whom a missed entry is worse than
+ * a scan of the log.
  */
 List *
-histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
+histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive)
 {
 	List *histories = NIL;
 	Span key;
@@ -120,11 +122,11 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the key must not be empty"));
 	foreach(cell, list_union_oid((*table)->state->logs, (*table)->coverage->logs))
-		histories = lappend(histories, history_in(*table, lfirst_oid(cell), key));
+		histories = lappend(histories, history_in(*table, lfirst_oid(cell), key, exhaustive));
 	if (histories == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("the log of %s was dropped", (*table)->name));
-	report_key_change(*table, elevel);
+	report_key_change(*table, exhaustive ? WARNING : NOTICE);
 	timeline_close(*table);
 	return histories;
 }
@@ -164,7 +166,7 @@ rowlog_history(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	per_entry = AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	foreach(history, histories_of_call(fcinfo, &table, NOTICE))
+	foreach(history, histories_of_call(fcinfo, &table, false))
 		foreach(cell, ((History *) lfirst(history))->entries)
 		{
 			CHECK_FOR_INTERRUPTS();

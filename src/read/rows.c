@@ -4,9 +4,11 @@
  */
 #include "postgres.h"
 
+#include "access/nbtree.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 #include "utils/typcache.h"
 
 #include "common/key.h"
@@ -82,7 +84,7 @@ key_values(Timeline *table, Span key, Datum *values)
 
 	check_part_count(table, list_length(parts));
 	for (int i = 0; i < table->key_count; i++)
-		values[i] = value_from_text(&table->codecs[table->key[i]], span_of(list_nth(parts, i)));
+		values[i] = value_from_text(&table->key_codecs[i], span_of(list_nth(parts, i)));
 }
 
 /* Adds one parameter for each of the key's columns, to be set by key_values(). */
@@ -181,4 +183,82 @@ key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number)
 	for (int i = 0; i < table->key_count; i++)
 		canonical[i] = canonical_part(table, table->key[i], list_nth(parts, i));
 	return key_join(canonical, table->key_count);
+}
+
+/* Do equal values of the column have the same text? */
+static bool
+has_one_spelling(Form_pg_attribute attr)
+{
+	int32 typmod = attr->atttypmod;
+	Oid type = getBaseTypeAndTypmod(attr->atttypid, &typmod);
+	TypeCacheEntry *cached = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
+	Oid test = get_opfamily_proc(cached->btree_opf, cached->btree_opintype, cached->btree_opintype,
+								 BTEQUALIMAGE_PROC);
+
+	if (!OidIsValid(cached->eq_opr) || (type == NUMERICOID && typmod >= 0))
+		return true;
+	return OidIsValid(test) &&
+		   DatumGetBool(OidFunctionCall1Coll(test, attr->attcollation,
+											 ObjectIdGetDatum(cached->btree_opintype)));
+}
+
+typedef struct Search
+{
+	Timeline *table;
+	Datum *values;
+	MemoryContext context;
+	List *found;
+} Search;
+
+static void
+compare_spelling(HeapTuple row, TupleDesc desc, void *arg)
+{
+	Search *search = arg;
+	Timeline *table = search->table;
+	Datum *values = palloc(table->key_count * sizeof(Datum));
+	bool isnull;
+	Span key = span_of_text(SPI_getbinval(row, desc, 1, &isnull));
+
+	if (!had_same_key(table, DatumGetTimestampTz(SPI_getbinval(row, desc, 2, &isnull))))
+		return;
+	key_values(table, key, values);
+	for (int i = 0; i < table->key_count; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(table->desc, table->key[i]);
+		TypeCacheEntry *cached = lookup_type_cache(attr->atttypid, TYPECACHE_EQ_OPR_FINFO);
+
+		if (!DatumGetBool(FunctionCall2Coll(&cached->eq_opr_finfo, attr->attcollation, values[i],
+											search->values[i])))
+			return;
+	}
+	MemoryContextSwitchTo(search->context);
+	search->found = lappend(search->found, span_to_cstring(key));
+}
+
+/*
+ * Equal keys can differ in text, as 1.0 and 1.00 do, or two cases of a citext.  This gives
+ * the key's other texts in the entries that meet a trail's condition.  No index helps, but
+ * for most types there is nothing to search for.
+ */
+List *
+other_spellings(Timeline *table, Span key, const char *log, const Sql *condition)
+{
+	Search search = {table, palloc(table->key_count * sizeof(Datum)), CurrentMemoryContext};
+	Sql query = *condition;
+	bool exact = true;
+
+	for (int i = 0; i < table->key_count; i++)
+		exact &= has_one_spelling(TupleDescAttr(table->desc, table->key[i]));
+	if (exact)
+		return NIL;
+	key_values(table, key, search.values);
+	query.values[0] = span_to_text(key);
+	initStringInfo(&query.text);
+	sql_append(&query,
+			   "SELECT spelling, max(coalesce(changed_at, stamp)) FROM %s, "
+			   "LATERAL (VALUES (pk), (old_pk)) AS keys (spelling) "
+			   "WHERE spelling <> $1 AND rel = %u::oid AND %s GROUP BY 1 ORDER BY 2",
+			   log, table->relid, condition->text.data);
+	sql_each_row(&query, compare_spelling, &search);
+	return search.found;
 }

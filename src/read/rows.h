@@ -9,6 +9,7 @@ extern NullableDatum *row_values(const Timeline *table, HeapTuple tuple, TupleDe
 extern Span cell_text(Timeline *table, int column, NullableDatum value);
 extern Span key_of_row(Timeline *table, const NullableDatum *row);
 extern Span key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number);
+extern List *other_spellings(Timeline *table, Span key, const char *log, const Sql *condition);
 extern void key_values(Timeline *table, Span key, Datum *values);
 extern void append_key_condition(Sql *sql, const Timeline *table);
 

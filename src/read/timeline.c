@@ -9,7 +9,6 @@
 
 #include "access/relation.h"
 #include "utils/rls.h"
-#include "utils/snapmgr.h"
 
 #include "read/timeline.h"
 
@@ -52,13 +51,14 @@ column_named(const Timeline *table, Span name)
 	return attr ? attr->attnum - 1 : NO_COLUMN;
 }
 
+/* The columns are today's whatever the snapshot, so the journal must be today's too. */
 void
 timeline_read_journal(Timeline *table)
 {
 	List *key;
 	ListCell *cell;
 
-	table->journal = journal_read(table->relid, GetActiveSnapshot());
+	table->journal = journal_read(table->relid, NULL);
 	table->state = state_replay(table->journal);
 	foreach(cell, table->journal)
 	{
@@ -68,6 +68,9 @@ timeline_read_journal(Timeline *table)
 			table->renames = lappend(table->renames, row);
 		else if (row->event == JOURNAL_KEY)
 			table->keys = lappend(table->keys, row);
+		else if (row->event == JOURNAL_UNCOVERED || row->event == JOURNAL_GAP ||
+				 row->event == JOURNAL_SKIP)
+			table->gaps = lappend(table->gaps, row);
 	}
 
 	table->events = palloc0(table->desc->natts * sizeof(List *));
@@ -91,6 +94,9 @@ timeline_read_journal(Timeline *table)
 			table->key_count = 0;
 			break;
 		}
+	table->key_codecs = palloc(table->key_count * sizeof(TextCodec));
+	for (int i = 0; i < table->key_count; i++)
+		text_codec_init(&table->key_codecs[i], table->codecs[table->key[i]].base_type, -1);
 }
 
 void
@@ -141,6 +147,18 @@ column_had_event(const Timeline *table, int column, JournalEvent event, Timestam
 	return false;
 }
 
+/* Can the column have changed since that time without an entry? */
+bool
+column_had_gap(const Timeline *table, int column, TimestampTz since)
+{
+	ListCell *cell;
+
+	foreach(cell, table->gaps)
+		if (((JournalRow *) lfirst(cell))->at > since)
+			return true;
+	return column_had_event(table, column, JOURNAL_UNMONITOR, since);
+}
+
 /* Does the pk of an entry of that time mean what it means today? */
 bool
 had_same_key(const Timeline *table, TimestampTz time)
@@ -177,9 +195,9 @@ require_coverage(const Timeline *table, const char *why_not)
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot go back in %s: rowlog.journal does not describe it as it is now",
 				   table->name),
-			errdetail("It was restored without the journal, or altered while event triggers were "
-					  "off or after this transaction's snapshot was taken."),
-			errhint("Try again in a new transaction, or call rowlog.enable() to start afresh."));
+			errdetail(
+				"It was restored without the journal, or altered while event triggers were off."),
+			errhint("Call rowlog.enable() to start afresh."));
 	refuse_row_security(table->relid);
 	refuse_row_security(table->coverage->plan->log->relid);
 }

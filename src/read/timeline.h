@@ -12,15 +12,17 @@ typedef struct Timeline
 	Oid relid;
 	const char *name; /* qualified and quoted */
 	TupleDesc desc;
-	TextCodec *codecs; /* indexed like the columns */
-	SpanMap *columns;  /* from today's name to its Form_pg_attribute */
-	int *key;		   /* indexes of the key's columns */
+	TextCodec *codecs;	   /* indexed like the columns */
+	SpanMap *columns;	   /* from today's name to its Form_pg_attribute */
+	int *key;			   /* indexes of the key's columns */
+	TextCodec *key_codecs; /* without modifiers, which would round a key to another row's */
 	int key_count;
 
 	Coverage *coverage;
 	List *journal;
 	List *renames; /* the journal's renames and drops */
 	List *keys;	   /* and its keys */
+	List *gaps;	   /* and its gaps */
 	List **events; /* and each column's rows, newest first */
 	TableState *state;
 } Timeline;
@@ -35,6 +37,7 @@ extern Span name_after(const Timeline *table, Span name, TimestampTz time, bool 
 extern int column_now(const Timeline *table, Span name, TimestampTz time);
 extern bool column_had_event(const Timeline *table, int column, JournalEvent event,
 							 TimestampTz since);
+extern bool column_had_gap(const Timeline *table, int column, TimestampTz since);
 extern bool had_same_key(const Timeline *table, TimestampTz time);
 extern void require_coverage(const Timeline *table, const char *why_not);
 extern void refuse_row_security(Oid relid);

@@ -46,7 +46,8 @@ typedef struct Revert
 	int64 last_id_before;
 
 	SpanMap *skipped; /* from a row to its conflict */
-	bool found_more;  /* to skip, so this attempt may have touched such a row */
+	bool in_stages;	  /* triggers fire between the original statements */
+	bool must_retry;  /* because this attempt changed one of those two */
 } Revert;
 
 static Span
@@ -82,7 +83,7 @@ conflict(Revert *revert, const Selected *selected, const char *why)
 		{
 			name.data = MemoryContextStrdup(revert->context, name.data);
 			*spanmap_slot(revert->skipped, name) = MemoryContextStrdup(revert->context, why);
-			revert->found_more = true;
+			revert->must_retry = true;
 		}
 	}
 }
@@ -110,8 +111,8 @@ fire_triggers(Revert *revert, Attempt *attempt, bool more_to_come)
 
 	while (next_still_referenced(attempt, &selected, &why))
 		conflict(revert, &selected, why);
-	attempt->deleted_parent = false;
-	if (revert->found_more)
+	attempt->actions_wait = attempt->cascade_undone = false;
+	if (revert->must_retry)
 		return;
 
 	estate = CreateExecutorState();
@@ -126,6 +127,30 @@ fire_triggers(Revert *revert, Attempt *attempt, bool more_to_come)
 		AfterTriggerBeginQuery();
 }
 
+/*
+ * Where a referenced key was freed and taken again, a waiting ON DELETE or ON UPDATE would
+ * hit the wrong rows.  By the time that shows, other rows may be waiting for their parents.
+ * So the revert starts over, and fires the queue wherever a cascade has been undone whole.
+ */
+static void
+fire_if_needed(Revert *revert, Attempt *attempt, const Selected *selected)
+{
+	if (revert->in_stages && attempt->cascade_undone && selected->entry->operation != OP_INSERT &&
+		selected->entry->command != attempt->last_command)
+	{
+		attempt->cascade_undone = false;
+		if (!any_still_referenced(attempt))
+			fire_triggers(revert, attempt, true);
+	}
+	attempt->last_command = selected->entry->command;
+	if (!meets_waiting_action(attempt, selected))
+		return;
+	if (revert->in_stages)
+		fire_triggers(revert, attempt, true);
+	else
+		revert->in_stages = revert->must_retry = attempt->abandoned = true;
+}
+
 static void
 revert_entry(Revert *revert, Attempt *attempt, const Selected *selected)
 {
@@ -134,9 +159,10 @@ revert_entry(Revert *revert, Attempt *attempt, const Selected *selected)
 	Datum values[4];
 	bool isnull[4] = {false, false, entry->pk.data == NULL, false};
 
-	/* A waiting ON DELETE action would hit rows that are put back under the same key. */
-	if (attempt->deleted_parent && entry->operation != OP_INSERT)
-		fire_triggers(revert, attempt, true);
+	if (why == NULL)
+		fire_if_needed(revert, attempt, selected);
+	if (attempt->abandoned)
+		return;
 	if (why == NULL)
 		why = undo_entry(attempt, selected);
 	if (why != NULL)
@@ -155,19 +181,23 @@ revert_all(Revert *revert)
 	MemoryContext context = CurrentMemoryContext;
 	MemoryContext per_entry =
 		AllocSetContextCreate(context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	Attempt attempt = {context, GetCurrentCommandId(false), .overridden = spanmap_new(0),
-					   .restored = spanmap_new(0)};
+	Attempt attempt = {context, GetCurrentCommandId(false), .restored = spanmap_new(0)};
 	Selected selected;
 	int settings_level;
+	ListCell *cell;
 
 	tuplestore_clear(revert->result->setResult);
 	tuplesort_rescan(revert->selection->entries);
 	AfterTriggerBeginQuery();
 	for (MemoryContextSwitchTo(per_entry); next_selected(revert->selection, &selected);
 		 MemoryContextReset(per_entry))
+	{
 		revert_entry(revert, &attempt, &selected);
+		if (attempt.abandoned)
+			return;
+	}
 	fire_triggers(revert, &attempt, false);
-	if (revert->found_more)
+	if (revert->must_retry)
 		return;
 
 	/* What the real run would meet only at commit. */
@@ -179,6 +209,12 @@ revert_all(Revert *revert)
 	check_aftermath(revert->selection, &attempt, revert->last_id_before);
 	PopActiveSnapshot();
 	AtEOXact_GUC(true, settings_level);
+
+	foreach(cell, attempt.overridden)
+		ereport(WARNING,
+				errmsg("column \"%s\" of %s was set by a BEFORE trigger, not to its former value",
+					   NameStr(((Form_pg_attribute) lfirst(cell))->attname),
+					   qualified_name(((Form_pg_attribute) lfirst(cell))->attrelid)));
 }
 
 /* A dry run is a real run that is rolled back, so it cannot differ from one. */
@@ -189,7 +225,7 @@ run_attempt(Revert *revert)
 		AllocSetContextCreate(revert->context, "rowlog attempt", ALLOCSET_DEFAULT_SIZES);
 	ResourceOwner owner = CurrentResourceOwner;
 
-	revert->found_more = false;
+	revert->must_retry = false;
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
 	PG_TRY();
@@ -208,7 +244,7 @@ run_attempt(Revert *revert)
 		ReThrowError(error);
 	}
 	PG_END_TRY();
-	if (revert->found_more || revert->dry_run)
+	if (revert->must_retry || revert->dry_run)
 		RollbackAndReleaseCurrentSubTransaction();
 	else
 		ReleaseCurrentSubTransaction();
@@ -305,7 +341,7 @@ rowlog_revert(PG_FUNCTION_ARGS)
 					errmsg("cannot revert: each row that is skipped puts another in conflict"),
 					errhint("Resolve the first conflict, which on_conflict => 'error' names."));
 		run_attempt(&revert);
-	} while (revert.found_more);
+	} while (revert.must_retry);
 
 	tuplesort_end(revert.selection->entries);
 	PopActiveSnapshot();

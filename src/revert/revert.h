@@ -5,6 +5,8 @@
 #ifndef ROWLOG_REVERT_H
 #define ROWLOG_REVERT_H
 
+#include "lib/bloomfilter.h"
+
 #include "read/rows.h"
 #include "read/spool.h"
 #include "read/trail.h"
@@ -43,6 +45,7 @@ typedef struct Selected
 	Undoer *undoer;
 	Entry *entry;
 	bool uncertain;
+	bool earliest; /* surely the last of its row's entries to be undone */
 } Selected;
 
 /* One attempt at undoing them all, in a subtransaction of its own. */
@@ -50,11 +53,15 @@ typedef struct Attempt
 {
 	MemoryContext context;
 	CommandId first_command;
-	Bitmapset *own_commands; /* counted from the first; the rest are triggers' */
-	SpanMap *overridden;	 /* the columns that BEFORE triggers set */
-	SpanMap *restored;		 /* for deferrable keys: rows put back, by ctid */
-	List *referenced;		 /* deleted rows that were still referenced at the time */
-	bool deleted_parent;	 /* since triggers last fired */
+	Bitmapset *own_commands;	 /* counted from the first; the rest are triggers' */
+	SpanMap *restored;			 /* rows put back, by ctid, where a later step needs to know */
+	List *overridden;			 /* of Form_pg_attribute: values that a BEFORE trigger replaced */
+	List *referenced;			 /* deleted rows that were still referenced at the time */
+	bool actions_wait;			 /* foreign keys' ON DELETE and ON UPDATE, in the trigger queue */
+	bloom_filter *action_values; /* the values that those act on */
+	bool cascade_undone;		 /* back to the statement that set it off */
+	int64 last_command;			 /* of the entry undone last */
+	bool abandoned;				 /* halfway */
 } Attempt;
 
 /* select.c */
@@ -68,6 +75,9 @@ extern const char *undo_entry(Attempt *attempt, const Selected *selected);
 /* references.c */
 extern List *references_to(const Timeline *table);
 extern void note_deletion(Attempt *attempt, const Selected *selected, const NullableDatum *row);
+extern void note_update(Attempt *attempt, const Undoer *undoer, int column, Span from, Span to);
+extern bool meets_waiting_action(const Attempt *attempt, const Selected *selected);
+extern bool any_still_referenced(Attempt *attempt);
 extern bool next_still_referenced(Attempt *attempt, Selected *selected, const char **why);
 
 /* aftermath.c */

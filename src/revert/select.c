@@ -17,6 +17,7 @@ typedef struct Sorter
 	Selection *selection;
 	MemoryContext context;
 	SpanMap *last_ids; /* from a transaction to its highest id */
+	bool several_transactions;
 } Sorter;
 
 static Undoer *
@@ -101,6 +102,7 @@ spool_steps(Oid rel, Step *steps, int count, TupleDesc desc, void *arg)
 		put_descending(record, entry->id);
 		pq_sendint32(record, rel);
 		pq_sendbyte(record, steps[i].uncertain);
+		pq_sendbyte(record, entry->prior_command == NO_COMMAND && !sorter->several_transactions);
 		record_put_span(record, (Span){(char *) entry->tuple->t_data, (int) entry->tuple->t_len});
 		spool_put(selection->entries, record);
 	}
@@ -118,6 +120,7 @@ next_selected(Selection *selection, Selected *selected)
 	pq_getmsgbytes(&record, 4 * sizeof(int64));
 	selected->undoer = undoer_of(selection, pq_getmsgint(&record, sizeof(Oid)));
 	selected->uncertain = pq_getmsgbyte(&record);
+	selected->earliest = pq_getmsgbyte(&record);
 	bytes = span_copy(record_get_span(&record)); /* to align it */
 	tuple = palloc0(sizeof(HeapTupleData));
 	tuple->t_data = (HeapTupleHeader) unconstify(char *, bytes.data);
@@ -205,6 +208,7 @@ select_entries(Oid log, Sql *condition, const char *description, Scope scope)
 		if (undoer_of(selection, summary->rel) == NULL)
 			selection->undoers =
 				lappend(selection->undoers, open_table(selection->log, summary->rel));
+		sorter.several_transactions |= *slot == NULL && foreach_current_index(cell) > 0;
 		if (*slot == NULL || **slot < summary->last_id)
 			*slot = &summary->last_id;
 		first_id = Min(first_id, summary->first_id);

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
@@ -25,10 +26,19 @@ typedef enum Verb
 	VERB_DELETE = 'd'
 } Verb;
 
+/* What an attempt remembers of a row that it put back. */
+typedef struct Restored
+{
+	TimestampTz stamp;
+	int64 made_by;		   /* the command that had made that version */
+	Bitmapset *overridden; /* the columns that BEFORE triggers set */
+} Restored;
+
 /* One entry being undone. */
 typedef struct Work
 {
 	Attempt *attempt;
+	const Selected *selected;
 	Undoer *undoer;
 	Timeline *table;
 	const Entry *entry;
@@ -37,32 +47,37 @@ typedef struct Work
 
 	NullableDatum *row; /* the locked row */
 	ItemPointerData ctid;
-	bool already_written; /* by this attempt */
+	Bitmapset *overridden; /* as in Restored */
 } Work;
-
-/* What an attempt remembers of a row that it put back under a deferrable key. */
-typedef struct Restored
-{
-	TimestampTz stamp;
-	int64 made_by; /* the command that had made that version */
-} Restored;
 
 #define attribute(table, column) TupleDescAttr((table)->desc, column)
 #define about(work, column, format)                                                                \
 	psprintf("column \"%s\" " format, column_name((work)->table, column))
 
+static bool
+has_before_triggers(Oid relid)
+{
+	Relation rel = relation_open(relid, RowExclusiveLock);
+	TriggerDesc *triggers = rel->trigdesc;
+	bool found =
+		triggers != NULL && (triggers->trig_insert_before_row || triggers->trig_update_before_row);
+
+	relation_close(rel, NoLock);
+	return found;
+}
+
 Undoer *
 undoer_new(Timeline *table)
 {
 	Undoer *undoer = palloc0(sizeof(Undoer));
-	TriggerDesc *triggers = table->rel->trigdesc;
 	Oid constraint;
+	ListCell *cell;
 
 	undoer->table = table;
 	undoer->context = CurrentMemoryContext;
 	undoer->deferrable_key = get_primary_key_attnos(table->relid, false, &constraint) == NULL;
-	undoer->has_before_triggers =
-		triggers->trig_insert_before_row || triggers->trig_update_before_row;
+	foreach(cell, lcons_oid(table->relid, leaves_of(table->relid, NoLock)))
+		undoer->has_before_triggers |= has_before_triggers(lfirst_oid(cell));
 	undoer->statements = spanmap_new(0);
 	undoer->references = references_to(table);
 	return undoer;
@@ -99,7 +114,7 @@ prepare_statement(const Work *work, Verb verb)
 		sql_append(sql, "UPDATE %s SET (%s) = ROW(%s)", table_reference(table->relid), names->data,
 				   values->data);
 	else
-		sql_append(sql, "%s FROM %s", verb == VERB_DELETE ? "DELETE" : "SELECT *, xmin, ctid",
+		sql_append(sql, "%s FROM %s", verb == VERB_DELETE ? "DELETE" : "SELECT *, ctid",
 				   table_reference(table->relid));
 	if (verb != VERB_INSERT)
 		append_key_condition(sql, table);
@@ -108,7 +123,7 @@ prepare_statement(const Work *work, Verb verb)
 	if (verb == VERB_LOCK)
 		sql_append(sql, " FOR NO KEY UPDATE");
 	if (writes && needs_written_row(work->undoer))
-		sql_append(sql, " RETURNING *, xmin, ctid");
+		sql_append(sql, " RETURNING *, ctid");
 	return sql_prepare(sql, 0);
 }
 
@@ -174,6 +189,14 @@ version_name(const Work *work, Span key, uint64 row)
 							ItemPointerGetOffsetNumber(ctid), span_to_cstring(key)));
 }
 
+static const Restored *
+restored_as(const Work *work, uint64 row)
+{
+	if (!needs_written_row(work->undoer))
+		return NULL;
+	return spanmap_get(work->attempt->restored, version_name(work, work->entry->pk, row));
+}
+
 /*
  * Under a deferrable key two rows can have the key for a while.  One that was put back as
  * the version that this entry made is the entry's; as an older version, it is not.
@@ -181,8 +204,7 @@ version_name(const Work *work, Span key, uint64 row)
 static int
 likelihood(const Work *work, uint64 row)
 {
-	Restored *restored =
-		spanmap_get(work->attempt->restored, version_name(work, work->entry->pk, row));
+	const Restored *restored = restored_as(work, row);
 
 	if (restored == NULL || restored->stamp != work->entry->stamp ||
 		restored->made_by > work->entry->command)
@@ -210,11 +232,12 @@ lock_row(Work *work)
 	}
 	if (count > 0)
 	{
+		const Restored *restored = restored_as(work, best);
+
 		work->row = row_values(work->table, heap_copytuple(SPI_tuptable->vals[best]),
 							   SPI_tuptable->tupdesc);
 		work->ctid = *(ItemPointer) DatumGetPointer(sql_value(best, columns - 1).value);
-		work->already_written =
-			DatumGetTransactionId(sql_value(best, columns - 2).value) == GetCurrentTransactionId();
+		work->overridden = restored ? bms_copy(restored->overridden) : NULL;
 	}
 	SPI_freetuptable(SPI_tuptable);
 	if (count == 0)
@@ -242,66 +265,69 @@ why_key_is_taken(Work *work, Span key)
 	return count > 0 ? psprintf("key %s is in use again", span_to_cstring(key)) : NULL;
 }
 
-static Span
-override_name(const Work *work, int column)
-{
-	Oid name[] = {work->table->relid, column};
-
-	return span_copy(SPAN_OF_VARIABLE(name));
-}
-
-/* What a BEFORE trigger made of this revert's own write is no conflict for an earlier entry. */
-static void
+/*
+ * What a BEFORE trigger makes of this revert's own write stands, and is no conflict for an
+ * earlier entry.  But under another key it would not be the same row.
+ */
+static const char *
 note_written_row(Work *work)
 {
 	Timeline *table = work->table;
+	Attempt *attempt = work->attempt;
 	NullableDatum *row = row_values(table, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
-	Span version = version_name(work, key_of_row(table, row), 0);
+	Span key = key_of_row(table, row);
 	MemoryContext caller = CurrentMemoryContext;
 
+	if (!span_equal(key, entry_changes_key(work->entry) ? work->entry->old_pk : work->entry->pk))
+		return "a trigger on the table gave it another key";
 	for (int i = 0; work->undoer->has_before_triggers && i < table->desc->natts; i++)
 	{
-		if (!work->restore[i] && work->row == NULL)
+		if ((!work->restore[i] && work->row == NULL) ||
+			span_equal(cell_text(table, i, row[i]),
+					   work->restore[i] ? work->fields[i]->old : cell_text(table, i, work->row[i])))
 			continue;
-		if (span_equal(cell_text(table, i, row[i]), work->restore[i]
-														? work->fields[i]->old
-														: cell_text(table, i, work->row[i])) ||
-			spanmap_get(work->attempt->overridden, override_name(work, i)))
-			continue;
-		MemoryContextSwitchTo(work->attempt->context);
-		*spanmap_slot(work->attempt->overridden, override_name(work, i)) = table;
+		work->overridden = bms_add_member(work->overridden, i);
+		MemoryContextSwitchTo(attempt->context);
+		if (work->restore[i] && !work->fields[i]->tag.with)
+			attempt->overridden = list_append_unique_ptr(attempt->overridden, attribute(table, i));
 		MemoryContextSwitchTo(caller);
 	}
-	if (work->undoer->deferrable_key)
+	if (work->undoer->deferrable_key || (work->overridden != NULL && !work->selected->earliest))
 	{
-		Restored *restored = MemoryContextAlloc(work->attempt->context, sizeof(Restored));
+		Span version = version_name(work, key, 0);
+		Restored *restored;
 
-		*restored = (Restored){work->entry->stamp, work->entry->prior_command};
-		MemoryContextSwitchTo(work->attempt->context);
-		*spanmap_slot(work->attempt->restored, span_copy(version)) = restored;
+		MemoryContextSwitchTo(attempt->context);
+		restored = palloc(sizeof(Restored));
+		*restored =
+			(Restored){work->entry->stamp, work->entry->prior_command, bms_copy(work->overridden)};
+		*spanmap_slot(attempt->restored, span_copy(version)) = restored;
 		MemoryContextSwitchTo(caller);
 	}
+	return NULL;
 }
 
 static const char *
 write_row(Work *work, Verb verb)
 {
-	uint64 count = run(work, verb, work->entry->pk);
+	const char *why = NULL;
 
-	if (count > 0 && SPI_tuptable != NULL)
-		note_written_row(work);
+	if (run(work, verb, work->entry->pk) == 0)
+		why = "a trigger or rule on the table cancelled the change";
+	else if (SPI_tuptable != NULL)
+		why = note_written_row(work);
 	SPI_freetuptable(SPI_tuptable);
-	return count == 0 ? "a trigger or rule on the table cancelled the change" : NULL;
+	return why;
 }
 
-/* A marker cannot be compared, but the log shows whether the column was changed again. */
-static bool
-changed_in_later_entry(const Work *work, int column)
+/* The column's first change in the row's later entries, or NULL. */
+static const Field *
+next_change(const Work *work, int column)
 {
 	Undoer *undoer = work->undoer;
 	MemoryContext caller = MemoryContextSwitchTo(undoer->context);
 	int settings_level = pin_search_path();
-	bool changed;
+	const Field *change = NULL;
 	Place place;
 
 	if (undoer->trail == NULL)
@@ -310,32 +336,50 @@ changed_in_later_entry(const Work *work, int column)
 	MemoryContextSwitchTo(caller);
 	trail_reset(undoer->trail);
 	PushActiveSnapshot(GetTransactionSnapshot());
-	changed = !trail_find(undoer->trail, work->entry, &place);
-	while (!changed && trail_move(undoer->trail, &place, 1))
+	if (!trail_find(undoer->trail, work->entry, &place))
+		ereport(
+			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("cannot revert: entry " INT64_FORMAT " was removed meanwhile", work->entry->id));
+	while (change == NULL && trail_move(undoer->trail, &place, 1))
 	{
 		const Entry *later = place_step(place)->entry;
 		Fields fields = entry_fields(later);
 
-		for (int i = 0; i < fields.count; i++)
-			changed |= field_changed(&fields.items[i]) &&
-					   column_now(work->table, fields.items[i].name, later->changed_at) == column;
+		for (int i = 0; later->id != work->entry->id && i < fields.count; i++)
+			if (field_changed(&fields.items[i]) &&
+				column_now(work->table, fields.items[i].name, later->changed_at) == column)
+				change = &fields.items[i];
 	}
 	PopActiveSnapshot();
 	AtEOXact_GUC(true, settings_level);
-	return changed;
+	return change;
 }
 
-static bool
-changed_since(const Work *work, int column)
+/*
+ * Where the entry has a marker, or the column was not yet logged, there is no value to
+ * compare.  Then the log must show that no other value took its place.
+ */
+static const char *
+why_changed(const Work *work, int column)
 {
 	const Field *field = work->fields[column];
+	bool changed;
 
-	if (work->already_written &&
-		spanmap_get(work->attempt->overridden, override_name(work, column)))
-		return false;
-	if (field_is_hidden(field) && field->new.data != NULL)
-		return work->row[column].isnull || changed_in_later_entry(work, column);
-	return !span_equal(cell_text(work->table, column, work->row[column]), field->new);
+	if (bms_is_member(column, work->overridden))
+		return NULL;
+	if (field == NULL)
+	{
+		field = next_change(work, column);
+		changed = field != NULL && !field->tag.with &&
+				  !span_equal(cell_text(work->table, column, work->row[column]), field->old);
+	}
+	else if (!field_is_hidden(field) || field->new.data == NULL)
+		changed = !span_equal(cell_text(work->table, column, work->row[column]), field->new);
+	else if (column_had_gap(work->table, column, work->entry->changed_at))
+		return about(work, column, "may have changed since, in a gap in the log");
+	else
+		changed = work->row[column].isnull || next_change(work, column) != NULL;
+	return changed ? about(work, column, "has changed since") : NULL;
 }
 
 static const char *
@@ -371,15 +415,23 @@ undo_delete(Work *work)
 }
 
 static const char *
-undo_insert(Work *work, const Selected *selected)
+undo_insert(Work *work)
 {
 	const char *why;
 
 	for (int i = 0; i < work->table->desc->natts; i++)
-		if (work->fields[i] != NULL && !work->fields[i]->tag.with && changed_since(work, i))
-			return about(work, i, "has changed since");
+	{
+		bool counts =
+			work->fields[i] != NULL
+				? !work->fields[i]->tag.with
+				: !attribute(work->table, i)->attgenerated &&
+					  column_had_event(work->table, i, JOURNAL_MONITOR, work->entry->changed_at);
+
+		if (counts && (why = why_changed(work, i)) != NULL)
+			return why;
+	}
 	if ((why = write_row(work, VERB_DELETE)) == NULL)
-		note_deletion(work->attempt, selected, work->row);
+		note_deletion(work->attempt, work->selected, work->row);
 	return why;
 }
 
@@ -393,9 +445,9 @@ undo_update(Work *work)
 	{
 		if (work->fields[i] == NULL || !field_changed(work->fields[i]))
 			continue;
-		if ((why = why_not_stored(work, i)) == NULL && changed_since(work, i))
-			why = about(work, i, "has changed since");
-		else if (why == NULL && attribute(work->table, i)->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
+		if ((why = why_not_stored(work, i)) == NULL)
+			why = why_changed(work, i);
+		if (why == NULL && attribute(work->table, i)->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
 			why = about(work, i, "is GENERATED ALWAYS, so an UPDATE cannot set it");
 
 		/* A with=> column is no conflict: it keeps its newer value. */
@@ -404,10 +456,15 @@ undo_update(Work *work)
 		any |= work->restore[i] = why == NULL;
 	}
 	why = entry_changes_key(work->entry) ? why_key_is_taken(work, work->entry->old_pk) : NULL;
-	return why != NULL || !any ? why : write_row(work, VERB_UPDATE);
+	if (why != NULL || !any || (why = write_row(work, VERB_UPDATE)) != NULL)
+		return why;
+	for (int i = 0; i < work->table->desc->natts; i++)
+		if (work->restore[i])
+			note_update(work->attempt, work->undoer, i, work->fields[i]->new, work->fields[i]->old);
+	return NULL;
 }
 
-/* Returns NULL when done, or else the conflict, with nothing changed. */
+/* Returns NULL when done, or else the conflict, which dooms this attempt. */
 const char *
 undo_entry(Attempt *attempt, const Selected *selected)
 {
@@ -415,6 +472,7 @@ undo_entry(Attempt *attempt, const Selected *selected)
 	const Entry *entry = selected->entry;
 	Fields fields = entry_fields(entry);
 	Work work = {attempt,
+				 selected,
 				 selected->undoer,
 				 table,
 				 entry,
@@ -444,5 +502,5 @@ undo_entry(Attempt *attempt, const Selected *selected)
 		return undo_delete(&work);
 	if ((why = lock_row(&work)) != NULL)
 		return why;
-	return entry->operation == OP_INSERT ? undo_insert(&work, selected) : undo_update(&work);
+	return entry->operation == OP_INSERT ? undo_insert(&work) : undo_update(&work);
 }
