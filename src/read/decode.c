@@ -15,8 +15,13 @@
 #include "common/pairs.h"
 #include "read/decode.h"
 
+#define DIGITS "0123456789"
+
 /* Deeper documents show as strings, so that nothing downstream runs out of stack. */
 #define MAX_JSON_DEPTH 1000
+
+/* So do those whose exponents add up to more: jsonb writes 1e9999 out, and holds 256 MB. */
+#define MAX_EXPONENT_SUM 10000000
 
 static void
 apply_layout(Fields *fields, NullableDatum layout_column)
@@ -111,13 +116,27 @@ try_builtin_input(Oid function, Span text, Datum *result)
 	return try_input(&input, text, InvalidOid, result);
 }
 
+/* Without its sign. */
+static double
+exponent_at(Span json, int start)
+{
+	double exponent = 0;
+
+	if (start < json.len && (json.data[start] == '+' || json.data[start] == '-'))
+		start++;
+	for (int i = start; i < json.len && isdigit((unsigned char) json.data[i]); i++)
+		exponent = exponent * 10 + (json.data[i] - '0');
+	return exponent;
+}
+
+/* The elements of an array share one "exponent_sum". */
 static bool
-nests_too_deep(Span json)
+fits_jsonb(Span json, double *exponent_sum)
 {
 	int depth = 0;
 	bool in_string = false;
 
-	for (int i = 0; json.len > MAX_JSON_DEPTH && i < json.len; i++)
+	for (int i = 0; i < json.len && depth <= MAX_JSON_DEPTH; i++)
 	{
 		char c = json.data[i];
 
@@ -125,12 +144,26 @@ nests_too_deep(Span json)
 			i++;
 		else if (c == '"')
 			in_string = !in_string;
-		else if (!in_string)
+		else if (in_string)
+			continue;
+		else if ((c == 'e' || c == 'E') && i > 0 && isdigit((unsigned char) json.data[i - 1]))
+			*exponent_sum += exponent_at(json, i + 1);
+		else
 			depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-		if (depth > MAX_JSON_DEPTH)
-			return true;
 	}
-	return false;
+	return depth <= MAX_JSON_DEPTH && *exponent_sum <= MAX_EXPONENT_SUM;
+}
+
+/* The length of the "2024-05-06" that the text starts with, or 0. */
+int
+iso_date_length(const char *text)
+{
+	int year = (int) strspn(text, DIGITS);
+
+	if (year < 4 || text[year] != '-' || strspn(text + year + 1, DIGITS) != 2 ||
+		text[year + 3] != '-' || strspn(text + year + 4, DIGITS) != 2)
+		return 0;
+	return year + 6;
 }
 
 /* From "2024-05-06 07:08:09+00" to "2024-05-06T07:08:09+00:00". */
@@ -138,20 +171,20 @@ static Span
 iso_8601(Span text)
 {
 	char *copy = span_to_cstring(text);
-	char *space = strchr(copy, ' ');
-	char *zone = space ? strstr(space, "+00") : NULL;
+	char *space = copy + iso_date_length(copy);
+	char *zone;
 
-	if (space == NULL || !isdigit((unsigned char) copy[0]))
+	if (space == copy || *space != ' ' || !isdigit((unsigned char) space[1]))
 		return text;
 	*space = 'T';
-	if (zone == NULL || (zone[3] != '\0' && zone[3] != ' '))
+	zone = strpbrk(space, "+-");
+	if (zone == NULL || strcspn(zone, " ") != strlen("+00"))
 		return span_of(copy);
-	*zone = '\0';
-	return span_of(psprintf("%s+00:00%s", copy, zone + 3));
+	return span_of(psprintf("%.*s:00%s", (int) (zone + 3 - copy), copy, zone + 3));
 }
 
 static JsonbValue *
-scalar_json(JsonKind kind, Span text)
+scalar_json(JsonKind kind, Span text, double *exponent_sum)
 {
 	JsonbValue *value = json_string(text);
 	Datum parsed;
@@ -172,7 +205,7 @@ scalar_json(JsonKind kind, Span text)
 				*value = (JsonbValue){jbvBool, .val.boolean = truth};
 			break;
 		case KIND_JSON:
-			if (!nests_too_deep(text) && try_builtin_input(F_JSONB_IN, text, &parsed))
+			if (fits_jsonb(text, exponent_sum) && try_builtin_input(F_JSONB_IN, text, &parsed))
 				value = json_of(DatumGetJsonbP(parsed));
 			break;
 		case KIND_TIMESTAMP:
@@ -212,7 +245,7 @@ parse_array(Span text, char delimiter)
 
 static JsonbValue *
 push_dimension(JsonbParseState **state, ArrayType *array, int dimension, ArrayIterator elements,
-			   JsonKind kind)
+			   JsonKind kind, double *exponent_sum)
 {
 	pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
 	for (int i = 0; dimension < ARR_NDIM(array) && i < ARR_DIMS(array)[dimension]; i++)
@@ -222,10 +255,11 @@ push_dimension(JsonbParseState **state, ArrayType *array, int dimension, ArrayIt
 
 		CHECK_FOR_INTERRUPTS();
 		if (dimension + 1 < ARR_NDIM(array))
-			push_dimension(state, array, dimension + 1, elements, kind);
+			push_dimension(state, array, dimension + 1, elements, kind, exponent_sum);
 		else if (array_iterate(elements, &element, &isnull))
-			pushJsonbValue(state, WJB_ELEM,
-						   scalar_json(kind, isnull ? NULL_SPAN : span_of_text(element)));
+			pushJsonbValue(
+				state, WJB_ELEM,
+				scalar_json(kind, isnull ? NULL_SPAN : span_of_text(element), exponent_sum));
 	}
 	return pushJsonbValue(state, WJB_END_ARRAY, NULL);
 }
@@ -235,6 +269,7 @@ JsonbValue *
 field_json(const Field *field, Span text)
 {
 	JsonbParseState *state = NULL;
+	double exponent_sum = 0;
 	ArrayType *array;
 
 	if (text.data == NULL)
@@ -242,11 +277,11 @@ field_json(const Field *field, Span text)
 	if (field_is_hidden(field))
 		return json_string(text);
 	if (field->tag.delimiter == '\0')
-		return scalar_json(field->tag.kind, text);
+		return scalar_json(field->tag.kind, text, &exponent_sum);
 	if ((array = parse_array(text, field->tag.delimiter)) == NULL)
 		return json_string(text);
-	return json_of(JsonbValueToJsonb(
-		push_dimension(&state, array, 0, array_create_iterator(array, 0, NULL), field->tag.kind)));
+	return json_of(JsonbValueToJsonb(push_dimension(
+		&state, array, 0, array_create_iterator(array, 0, NULL), field->tag.kind, &exponent_sum)));
 }
 
 /* Digits and at most one point, which is how JSON would print the number anyway. */

@@ -10,6 +10,7 @@
 
 #include "catalog/pg_type.h"
 #include "funcapi.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
@@ -21,9 +22,16 @@ PG_FUNCTION_INFO_V1(rowlog_entry_details);
 
 /* After the log and the entry come the values that the entry shares with its siblings. */
 #define FIRST_SHARED_ARGUMENT 2
+#define NUM_SHARED_ARGUMENTS 5
 
-static const char *const shared_columns[] = {"transaction_id", "stamp", "schema_name", "table_name",
-											 "rel"};
+/*
+ * The transaction is a range so that the planner keeps to the key's index.  Where most
+ * transactions are small it would take an index on transaction_id, and read a large
+ * transaction once for each of its entries.
+ */
+#define SHARED_CONDITION                                                                            \
+	" AND transaction_id BETWEEN $2 AND $2 AND stamp = $3 AND schema_name = $4 AND table_name = $5" \
+	" AND rel = $6"
 
 /* Lasts for one query. */
 typedef struct Reader
@@ -31,15 +39,22 @@ typedef struct Reader
 	Oid log;
 	Trail *trail;
 	TupleDesc entry_desc;
+	bool rel_is_text; /* as in a central log; else it is a regclass */
 
 	/* A row changed n times in one transaction would otherwise be worked out n times. */
 	MemoryContext memo_context;
-	SpanMap *memo; /* from an entry's name to a Rows */
+	SpanMap *memo; /* from a memo_name() to a Rows */
 } Reader;
+
+typedef struct Row
+{
+	int64 entry;
+	HeapTuple tuple;
+} Row;
 
 typedef struct Rows
 {
-	List *tuples;
+	List *rows;
 } Rows;
 
 static Reader *
@@ -55,33 +70,27 @@ make_reader(FunctionCallInfo fcinfo, HeapTupleHeader entry)
 													 HeapTupleHeaderGetTypMod(entry));
 	check_entry_columns(reader->entry_desc);
 	reader->memo_context = AllocSetContextCreate(owner, "rowlog details", ALLOCSET_DEFAULT_SIZES);
-	for (int i = 0; i < (int) lengthof(shared_columns); i++)
-		sql_append(condition, " AND %s = %s", shared_columns[i],
-				   sql_parameter(condition,
-								 get_fn_expr_argtype(fcinfo->flinfo, FIRST_SHARED_ARGUMENT + i),
-								 0));
+	for (int i = 0; i < NUM_SHARED_ARGUMENTS; i++)
+		sql_parameter(condition, get_fn_expr_argtype(fcinfo->flinfo, FIRST_SHARED_ARGUMENT + i), 0);
+	reader->rel_is_text = get_typlen(condition->types[NUM_SHARED_ARGUMENTS]) == -1;
+	sql_append(condition, SHARED_CONDITION);
 	reader->trail = trail_prepare(qualified_name(reader->log), condition);
 	sql_keep(reader->trail->plan, owner);
 	MemoryContextSwitchTo(caller);
 	return reader;
 }
 
-/* The entries of this entry's row and transaction.  One without a key stands alone. */
-static List *
-siblings(Reader *reader, Entry *entry, FunctionCallInfo fcinfo)
+/* Sets the trail to the entry's table and transaction.  False if the entry stands alone. */
+static bool
+aim_trail(Reader *reader, const Entry *entry, FunctionCallInfo fcinfo)
 {
-	Place place;
-
-	for (int i = 0; i < (int) lengthof(shared_columns); i++)
+	for (int i = 0; i < NUM_SHARED_ARGUMENTS; i++)
 	{
 		if (PG_ARGISNULL(FIRST_SHARED_ARGUMENT + i))
-			return list_make1(entry);
+			return false;
 		reader->trail->query->values[i + 1] = PG_GETARG_DATUM(FIRST_SHARED_ARGUMENT + i);
 	}
-	trail_reset(reader->trail);
-	if (entry->pk.data == NULL || !trail_find(reader->trail, entry, &place))
-		return list_make1(entry);
-	return trail_through(reader->trail, place);
+	return entry->pk.data != NULL;
 }
 
 static HeapTuple
@@ -97,18 +106,49 @@ property_tuple(const Property *property, TupleDesc desc)
 	return heap_form_tuple(desc, values, isnull);
 }
 
-/* A central log can have one id from two servers. */
+/* Names one entry of the trail's table and transaction, or all those at its key. */
 static Span
-memo_name(const Entry *entry)
+memo_name(const Reader *reader, const Entry *entry, bool whole_key)
 {
-	int64 name[] = {entry->id, entry->transaction_id, entry->stamp};
+	const Datum *shared = reader->trail->query->values + 1;
+	int64 numbers[] = {entry->transaction_id, entry->stamp, whole_key, whole_key ? 0 : entry->id};
+	Span parts[] = {SPAN_OF_VARIABLE(numbers), entry->pk, span_of_text(shared[2]),
+					span_of_text(shared[3]),
+					reader->rel_is_text ? span_of_text(shared[4]) : SPAN_OF_VARIABLE(shared[4])};
+	int length = 0;
+	char *name;
 
-	return span_copy(SPAN_OF_VARIABLE(name));
+	for (size_t i = 0; i < lengthof(parts); i++)
+		length += parts[i].len + 1;
+	name = palloc0(length);
+	for (int i = 0, at = 0; at < length; at += parts[i++].len + 1)
+		memcpy(name + at, parts[i].data, parts[i].len);
+	return (Span){name, length};
+}
+
+static Rows *
+recall(const Reader *reader, const Entry *entry)
+{
+	Rows *rows = reader->memo ? spanmap_get(reader->memo, memo_name(reader, entry, true)) : NULL;
+
+	if (rows == NULL && reader->memo != NULL)
+		rows = spanmap_get(reader->memo, memo_name(reader, entry, false));
+	return rows;
 }
 
 static void
-memorize(Reader *reader, List *entries, List *properties, TupleDesc desc)
+add_row(Rows *rows, const Property *property, TupleDesc desc)
 {
+	Row *row = palloc(sizeof(Row));
+
+	*row = (Row){property->last_entry->id, property_tuple(property, desc)};
+	rows->rows = lappend(rows->rows, row);
+}
+
+static void
+memorize(Reader *reader, List *entries, bool whole_key, TupleDesc desc)
+{
+	List *properties = changed_properties(entries);
 	MemoryContext caller;
 	ListCell *cell;
 
@@ -119,39 +159,56 @@ memorize(Reader *reader, List *entries, List *properties, TupleDesc desc)
 	}
 	caller = MemoryContextSwitchTo(reader->memo_context);
 	if (reader->memo == NULL)
-		reader->memo = spanmap_new(list_length(entries));
-	foreach(cell, entries)
-		*spanmap_slot(reader->memo, memo_name(lfirst(cell))) = palloc0(sizeof(Rows));
+		reader->memo = spanmap_new(0);
+	for (int i = 0; i < (whole_key ? 1 : list_length(entries)); i++)
+		*spanmap_slot(reader->memo, memo_name(reader, list_nth(entries, i), whole_key)) =
+			palloc0(sizeof(Rows));
 	foreach(cell, properties)
-	{
-		Rows *rows = spanmap_get(reader->memo, memo_name(((Property *) lfirst(cell))->last_entry));
-
-		rows->tuples = lappend(rows->tuples, property_tuple(lfirst(cell), desc));
-	}
+		add_row(spanmap_get(reader->memo,
+							memo_name(reader, ((Property *) lfirst(cell))->last_entry, whole_key)),
+				lfirst(cell), desc);
 	MemoryContextSwitchTo(caller);
 }
 
-static List *
-tuples_of(Reader *reader, Entry *entry, FunctionCallInfo fcinfo)
+/* Whether the row's entries are just those at one key, so that one memo serves them all. */
+static bool
+fills_key(List *entries, const KeySteps *at)
 {
-	TupleDesc desc = ((ReturnSetInfo *) fcinfo->resultinfo)->setDesc;
-	Rows *rows = reader->memo ? spanmap_get(reader->memo, memo_name(entry)) : NULL;
-	List *entries;
-	List *tuples = NIL;
 	ListCell *cell;
 
-	if (rows != NULL)
-		return rows->tuples;
-	entries = siblings(reader, entry, fcinfo);
-	if (list_length(entries) > 1)
+	foreach(cell, entries)
+		if (entry_changes_key((Entry *) lfirst(cell)))
+			return false;
+	return list_length(entries) == at->count;
+}
+
+/* The entry's rows, and perhaps those of its siblings. */
+static Rows *
+rows_around(Reader *reader, Entry *entry, FunctionCallInfo fcinfo)
+{
+	TupleDesc desc = ((ReturnSetInfo *) fcinfo->resultinfo)->setDesc;
+	List *entries;
+	Rows *rows;
+	Place place;
+	ListCell *cell;
+
+	if (aim_trail(reader, entry, fcinfo))
 	{
-		memorize(reader, entries, changed_properties(entries), desc);
-		rows = spanmap_get(reader->memo, memo_name(entry));
-		return rows ? rows->tuples : NIL;
+		if ((rows = recall(reader, entry)) != NULL)
+			return rows;
+		trail_reset(reader->trail);
+		entries =
+			trail_find(reader->trail, entry, &place) ? trail_through(reader->trail, place) : NIL;
+		if (list_length(entries) > 1)
+			memorize(reader, entries, fills_key(entries, place.at), desc);
+		if (list_length(entries) > 1 && (rows = recall(reader, entry)) != NULL)
+			return rows;
 	}
-	foreach(cell, changed_properties(entries))
-		tuples = lappend(tuples, property_tuple(lfirst(cell), desc));
-	return tuples;
+	rows = palloc0(sizeof(Rows));
+	entries = changed_properties(list_make1(entry));
+	foreach(cell, entries)
+		add_row(rows, lfirst(cell), desc);
+	return rows;
 }
 
 Datum
@@ -160,6 +217,8 @@ rowlog_entry_details(PG_FUNCTION_ARGS)
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Reader *reader = fcinfo->flinfo->fn_extra;
 	HeapTupleData row = {0};
+	Entry *entry;
+	Rows *rows;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
@@ -173,8 +232,11 @@ rowlog_entry_details(PG_FUNCTION_ARGS)
 		reader->entry_desc->tdtypeid != HeapTupleHeaderGetTypeId(row.t_data) ||
 		reader->entry_desc->tdtypmod != HeapTupleHeaderGetTypMod(row.t_data))
 		fcinfo->flinfo->fn_extra = reader = make_reader(fcinfo, row.t_data);
-	foreach(cell, tuples_of(reader, entry_read(&row, reader->entry_desc), fcinfo))
-		tuplestore_puttuple(result->setResult, lfirst(cell));
+	entry = entry_read(&row, reader->entry_desc);
+	rows = rows_around(reader, entry, fcinfo);
+	foreach(cell, rows->rows)
+		if (((Row *) lfirst(cell))->entry == entry->id)
+			tuplestore_puttuple(result->setResult, ((Row *) lfirst(cell))->tuple);
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -138,7 +138,7 @@ Datum
 rowlog_entry_time(PG_FUNCTION_ARGS)
 {
 	Span text = span_of_text(PG_GETARG_DATUM(0));
-	bool is_iso = text.len > 4 && isdigit((unsigned char) text.data[0]) && text.data[4] == '-';
+	bool is_iso = iso_date_length(span_to_cstring(text)) > 0;
 	Datum time;
 
 	if (!(is_iso || span_equal(text, span_of("infinity")) ||

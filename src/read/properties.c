@@ -8,20 +8,25 @@
 #include "common/spanmap.h"
 #include "read/properties.h"
 
-/* What one entry has at one path.  Under an array, a path can have many values. */
+/* What two values have at one path.  Under an array, a path can have many values. */
 typedef struct Leaf
 {
 	Span path;
 	List *values[2];
-	bool in_array[2];
+	List *items[2]; /* the array item that each value is in, counted from 1; or 0 */
 } Leaf;
 
-typedef struct Leaves
+/* The comparison of one column's two values. */
+typedef struct Walk
 {
-	SpanMap *by_path;
-	List *in_order;
 	StringInfoData path;
-} Leaves;
+	List *changes; /* of Property */
+
+	/* Below the point where the values are no longer both objects: */
+	SpanMap *by_path;
+	List *leaves;
+	int items;
+} Walk;
 
 static bool
 is_absent(const JsonbValue *value)
@@ -31,84 +36,98 @@ is_absent(const JsonbValue *value)
 		   (value->type == jbvBinary && JsonContainerSize(value->val.binary.data) == 0);
 }
 
-static void
-add_value(Leaves *leaves, int side, const JsonbValue *value, bool in_array)
+/* A copy, since a KeyWalk reuses its values; NULL if absent. */
+static JsonbValue *
+if_present(const JsonbValue *value)
 {
-	Span path = {leaves->path.data, leaves->path.len};
-	Leaf *leaf = spanmap_get(leaves->by_path, path);
-
-	if (leaf == NULL)
-	{
-		leaf = palloc0(sizeof(Leaf));
-		leaf->path = span_copy(path);
-		*spanmap_slot(leaves->by_path, leaf->path) = leaf;
-		leaves->in_order = lappend(leaves->in_order, leaf);
-	}
-	leaf->values[side] =
-		lappend(leaf->values[side], memcpy(palloc(sizeof(JsonbValue)), value, sizeof(JsonbValue)));
-	leaf->in_array[side] = in_array;
+	return is_absent(value) ? NULL : memcpy(palloc(sizeof(JsonbValue)), value, sizeof(JsonbValue));
 }
 
+/* Whether it is an object, or has one inside. */
 static bool
-holds_object(const JsonbValue *array)
+has_paths(const JsonbValue *value)
 {
-	JsonbIterator *iterator = JsonbIteratorInit(array->val.binary.data);
+	JsonbIterator *iterator;
 	JsonbIteratorToken token;
 	JsonbValue part;
 
+	if (!json_is_array(value))
+		return json_is_object(value);
+	iterator = JsonbIteratorInit(value->val.binary.data);
 	do
 		token = JsonbIteratorNext(&iterator, &part, false);
 	while (token != WJB_DONE && token != WJB_BEGIN_OBJECT);
 	return token == WJB_BEGIN_OBJECT;
 }
 
-static void collect(Leaves *leaves, const JsonbValue *old, const JsonbValue *new, bool in_array);
-
-static void
-collect_side(Leaves *leaves, int side, const JsonbValue *value, bool in_array)
+static Span
+current_path(const Walk *walk)
 {
-	const JsonbValue *items = value;
-	int count = 1;
-
-	if (json_is_array(value) && holds_object(value))
-	{
-		items = json_items(value, &count);
-		in_array = true;
-	}
-	else if (!json_is_object(value))
-	{
-		if (!is_absent(value))
-			add_value(leaves, side, value, in_array);
-		return;
-	}
-	for (int i = 0; i < count; i++)
-		collect(leaves, side == 0 ? &items[i] : NULL, side == 1 ? &items[i] : NULL, in_array);
+	return (Span){walk->path.data, walk->path.len};
 }
 
-/* Collects the values under the current path, passing over the parts that are equal. */
 static void
-collect(Leaves *leaves, const JsonbValue *old, const JsonbValue *new, bool in_array)
+descend(Walk *walk, int parent_length, Span key)
 {
-	int length = leaves->path.len;
-	KeyWalk walk;
+	walk->path.len = parent_length;
+	appendStringInfoChar(&walk->path, '.');
+	append_escaped(&walk->path, key, ".");
+}
+
+static void
+add_change(Walk *walk, Span path, const JsonbValue *old, const JsonbValue *new, bool hidden)
+{
+	Property change = {.old = if_present(old), .new = if_present(new)};
+
+	/* The two sides of a hidden change look alike. */
+	if (json_equal(change.old, change.new) && !(hidden && change.old != NULL))
+		return;
+	change.name = span_copy(path);
+	walk->changes = lappend(walk->changes, memcpy(palloc(sizeof(change)), &change, sizeof(change)));
+}
+
+static void
+add_to_leaf(Walk *walk, int side, const JsonbValue *value, int item)
+{
+	Leaf *leaf = spanmap_get(walk->by_path, current_path(walk));
+
+	if (leaf == NULL)
+	{
+		leaf = palloc0(sizeof(Leaf));
+		leaf->path = span_copy(current_path(walk));
+		*spanmap_slot(walk->by_path, leaf->path) = leaf;
+		walk->leaves = lappend(walk->leaves, leaf);
+	}
+	leaf->values[side] = lappend(leaf->values[side], if_present(value));
+	leaf->items[side] = lappend_int(leaf->items[side], item);
+}
+
+/* Collects one side's values under the current path. */
+static void
+gather(Walk *walk, int side, const JsonbValue *value, int item)
+{
+	int length = walk->path.len;
+	KeyWalk keys;
 
 	check_stack_depth();
 	CHECK_FOR_INTERRUPTS();
-	if ((old != NULL && !json_is_object(old)) || (new != NULL && !json_is_object(new)))
+	if (json_is_object(value))
+		for (key_walk_start(&keys, NULL, value); key_walk_next(&keys);)
+		{
+			descend(walk, length, keys.key);
+			gather(walk, side, keys.new, item);
+		}
+	else if (has_paths(value))
 	{
-		if (json_equal(old, new))
-			return;
-		collect_side(leaves, 0, old, in_array);
-		collect_side(leaves, 1, new, in_array);
-		return;
+		int count;
+		JsonbValue *items = json_items(value, &count);
+
+		for (int i = 0; i < count; i++)
+			gather(walk, side, &items[i], ++walk->items);
 	}
-	for (key_walk_start(&walk, old, new); key_walk_next(&walk);)
-	{
-		appendStringInfoChar(&leaves->path, '.');
-		append_escaped(&leaves->path, walk.key, ".");
-		collect(leaves, walk.old, walk.new, in_array);
-		leaves->path.len = length;
-	}
+	else if (!is_absent(value))
+		add_to_leaf(walk, side, value, item);
+	walk->path.len = length;
 }
 
 static JsonbValue *
@@ -117,95 +136,169 @@ leaf_value(const Leaf *leaf, int side)
 	JsonbParseState *state = NULL;
 	ListCell *cell;
 
-	if (!leaf->in_array[side])
-		return leaf->values[side] ? linitial(leaf->values[side]) : NULL;
+	if (leaf->values[side] == NIL)
+		return NULL;
+	if (linitial_int(leaf->items[side]) == 0)
+		return linitial(leaf->values[side]);
 	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
 	foreach(cell, leaf->values[side])
 		pushJsonbValue(&state, WJB_ELEM, lfirst(cell));
 	return json_of(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
 }
 
-typedef struct Net
-{
-	SpanMap *by_name;
-	List *in_order;
-} Net;
-
 static void
-apply_change(Net *net, Property change)
+compare_leaves(Walk *walk, const JsonbValue *old, const JsonbValue *new)
 {
-	void **slot = spanmap_slot(net->by_name, change.name);
-	Property *property = *slot;
+	int changes_before = list_length(walk->changes);
+	bool moved = false;
+	ListCell *cell;
 
-	if (property == NULL)
+	walk->by_path = spanmap_new(0);
+	walk->leaves = NIL;
+	for (int side = 0; side < 2; side++)
 	{
-		*slot = property = palloc(sizeof(Property));
-		net->in_order = lappend(net->in_order, property);
+		walk->items = 0;
+		gather(walk, side, side == 0 ? old : new, 0);
 	}
-	else
+	foreach(cell, walk->leaves)
 	{
-		change.old = property->old;
-		change.hidden |= property->hidden;
+		Leaf *leaf = lfirst(cell);
+
+		add_change(walk, leaf->path, leaf_value(leaf, 0), leaf_value(leaf, 1), false);
+		moved = moved || !equal(leaf->items[0], leaf->items[1]);
 	}
-	*property = change;
+
+	/* A path has no positions, so only the whole list shows that a value went to another item. */
+	if (moved && list_length(walk->changes) == changes_before)
+		add_change(walk, current_path(walk), old, new, false);
 }
 
 static void
-apply_field(Net *net, const Entry *entry, const Field *field)
+compare(Walk *walk, const JsonbValue *old, const JsonbValue *new)
 {
-	JsonbValue *old = field_json(field, field->old);
-	JsonbValue *new = field_json(field, field->new);
-	Leaves leaves = {0};
+	int length = walk->path.len;
+	KeyWalk keys;
+
+	check_stack_depth();
+	if ((old == NULL || json_is_object(old)) && (new == NULL || json_is_object(new)))
+		for (key_walk_start(&keys, old, new); key_walk_next(&keys);)
+		{
+			descend(walk, length, keys.key);
+			compare(walk, keys.old, keys.new);
+		}
+	else if (!has_paths(old) && !has_paths(new))
+		add_change(walk, current_path(walk), old, new, false);
+	else if (!json_equal(old, new))
+		compare_leaves(walk, old, new);
+}
+
+/* One entry's change to one column. */
+typedef struct Edit
+{
+	const Entry *entry;
+	const Field *field;
+} Edit;
+
+/* The properties that differ from before the first edit to after the last. */
+static List *
+changes_across(Walk *walk, const Edit *first, const Edit *last)
+{
+	JsonbValue *old = field_json(first->field, first->field->old);
+	JsonbValue *new = field_json(last->field, last->field->new);
+
+	/* Escaped like a key, or the column "a.b" could be taken for a path in "a". */
+	resetStringInfo(&walk->path);
+	append_escaped(&walk->path, last->field->name, ".");
+	walk->changes = NIL;
+	if (field_is_hidden(first->field) || field_is_hidden(last->field))
+		add_change(walk, current_path(walk), old, new, true);
+	else
+		compare(walk, old, new);
+	return walk->changes;
+}
+
+/* Gives each of the column's properties to the last edit that changed it. */
+static void
+attribute(Walk *walk, List *properties, List *edits)
+{
+	int open = list_length(edits) > 1 ? list_length(properties) : 0;
+	SpanMap *by_name = open > 0 ? spanmap_new(open) : NULL;
 	ListCell *cell;
 
-	if (field->tag.kind != KIND_JSON || field_is_hidden(field))
+	foreach(cell, properties)
 	{
-		if (!is_absent(old) || !is_absent(new))
-			apply_change(net,
-						 (Property){field->name, is_absent(old) ? NULL : old,
-									is_absent(new) ? NULL : new, field_is_hidden(field), entry});
-		return;
-	}
+		Property *property = lfirst(cell);
 
-	leaves.by_path = spanmap_new(0);
-	initStringInfo(&leaves.path);
-	appendBinaryStringInfo(&leaves.path, field->name.data, field->name.len);
-	collect(&leaves, old, new, false);
-	foreach(cell, leaves.in_order)
+		property->last_entry = ((Edit *) llast(edits))->entry;
+		if (open > 0)
+			*spanmap_slot(by_name, property->name) = property;
+	}
+	for (int i = list_length(edits) - 1; open > 0 && i >= 0; i--)
 	{
-		Leaf *leaf = lfirst(cell);
-		Property change = {leaf->path, leaf_value(leaf, 0), leaf_value(leaf, 1), false, entry};
+		Edit *edit = list_nth(edits, i);
+		List *changes = changes_across(walk, edit, edit);
 
-		if (!json_equal(change.old, change.new))
-			apply_change(net, change);
+		foreach(cell, changes)
+		{
+			void **slot = spanmap_slot(by_name, ((Property *) lfirst(cell))->name);
+
+			if (*slot == NULL)
+				continue;
+			((Property *) *slot)->last_entry = edit->entry;
+			*slot = NULL;
+			open--;
+		}
 	}
+}
+
+/* For each column that changed, a list of Edit. */
+static List *
+edits_by_column(List *entries)
+{
+	SpanMap *by_name = spanmap_new(16);
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, entries)
+	{
+		Fields fields = entry_fields((Entry *) lfirst(cell));
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < fields.count; i++)
+		{
+			void **edits;
+			Edit *edit;
+
+			if (!field_changed(&fields.items[i]))
+				continue;
+			edit = palloc(sizeof(Edit));
+			*edit = (Edit){lfirst(cell), &fields.items[i]};
+			edits = spanmap_slot(by_name, edit->field->name);
+			*edits = lappend(*edits, edit);
+			if (list_length(*edits) == 1)
+				columns = lappend(columns, *edits);
+		}
+	}
+	return columns;
 }
 
 /* Takes one row's entries in order.  Returns a list of Property. */
 List *
 changed_properties(List *entries)
 {
-	Net net = {spanmap_new(16)};
+	List *columns = edits_by_column(entries);
 	List *changed = NIL;
+	Walk walk = {0};
 	ListCell *cell;
 
-	foreach(cell, entries)
+	initStringInfo(&walk.path);
+	foreach(cell, columns)
 	{
-		Entry *entry = lfirst(cell);
-		Fields fields = entry_fields(entry);
+		List *edits = lfirst(cell);
+		List *properties = changes_across(&walk, linitial(edits), llast(edits));
 
-		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < fields.count; i++)
-			if (field_changed(&fields.items[i]))
-				apply_field(&net, entry, &fields.items[i]);
-	}
-	foreach(cell, net.in_order)
-	{
-		Property *property = lfirst(cell);
-
-		if (!json_equal(property->old, property->new) ||
-			(property->hidden && property->old != NULL))
-			changed = lappend(changed, property);
+		attribute(&walk, properties, edits);
+		changed = list_concat(changed, properties);
 	}
 	return changed;
 }

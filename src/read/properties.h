@@ -9,7 +9,6 @@ typedef struct Property
 	Span name;
 	JsonbValue *old; /* NULL if absent */
 	JsonbValue *new;
-	bool hidden; /* so it changed, even if both sides look alike */
 	const Entry *last_entry;
 } Property;
 
