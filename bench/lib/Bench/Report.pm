@@ -57,21 +57,23 @@ sub target {
 	return (number($value), $goal, $met ? 'met' : '**missed**');
 }
 
-# Prints nothing when a filter left no rows.
+# Leaves out empty columns, and prints nothing when a filter left no rows.
 sub table {
 	my ($title, $note, $head, @rows) = @_;
 	return unless @rows;
-	my (@formats, @rule);
+	my (@shown, @formats, @rule);
 	for my $i (0 .. $#$head) {
+		next unless grep { length $_->[$i] } @rows;
 		my $width   = max(3, map { length($_->[$i] // '') } $head, @rows);
 		my $is_text = grep { ($_->[$i] // '') =~ /^[^-\d]|[a-z]{3}/ } @rows;
+		push @shown, $i;
 		push @formats, $is_text ? "%-${width}s" : "%${width}s";
-		push @rule, '-' x ($width - 1) . ($is_text ? '-' : ':');
+		$rule[$i] = '-' x ($width - 1) . ($is_text ? '-' : ':');
 	}
 	chomp $note;
 	print "\n### $title\n\n", $note ? "$note\n\n" : '';
 	for my $row ($head, \@rule, @rows) {
-		printf '| ' . join(' | ', @formats) . " |\n", map { $row->[$_] // '' } 0 .. $#$head;
+		printf '| ' . join(' | ', @formats) . " |\n", map { $row->[$_] // '' } @shown;
 	}
 }
 

@@ -12,6 +12,7 @@
 #   log        SQL that makes the log
 #   arguments  for rowlog.enable()
 #   before     SQL to run just before the timed part
+#   alone      use a new connection for each trial
 #   unlogged   no entries are expected
 package Bench::Trial;
 use v5.26;
@@ -98,7 +99,8 @@ sub trial {
 	my ($rows, $log) = ($workload{rows}, $contender->{log});
 	my $run = expand($workload{run}, %workload, begin => $contender->{begin});
 
-	$db = Bench::Session->new(scalar $db->query('SELECT current_database()')) if $contender->{alone};
+	$db = Bench::Session->new(scalar $db->query('SELECT current_database()'))
+		if $contender->{alone} || $workload{alone};
 	make_table($db, $contender, %workload);
 	if ($contender->{replay}) {
 		$db->query("$run; CREATE TABLE ready AS TABLE rowlog; VACUUM FREEZE ready; TRUNCATE rowlog");

@@ -41,6 +41,9 @@ sub first_writes {
 my %TIMESTAMPS  = six_columns_of(q{timestamptz '2024-01-01 00:00+00' + i * interval '1234.567891 s'});
 my %FIRST_WRITE = (operation => 'UPDATE', rows => 20, timer => \&first_writes);
 
+# PL/pgSQL compiles a function for each table and never frees it, which slows down later DDL.
+my %MANY = (count => 1000, alone => 1);
+
 # Each runs at its size and at a tenth of it. "count" tables or partitions shrink with it.
 my @WRITES = (
 	{ name => 'COPY', operation => 'INSERT', before => "COPY source TO '$CSV'", run => "COPY t FROM '$CSV'" },
@@ -82,7 +85,6 @@ my @WRITES = (
 	{ name => 'array columns',  six_columns_of('ARRAY[i, i + 1, i + 2, i + 3]') },
 	{ name => 'jsonb columns',  six_columns_of(q{jsonb_build_object('n', i, 'tags', ARRAY['a', 'b'])}) },
 
-	{ name => 'partitions', %UPDATE, count => 1000, create => sql_file('partitioned_table') },
 	{ name => 'partitioned log', %UPDATE, log => sql_file('partitioned_log') },
 	{ name => q{dklab's log}, %UPDATE, log => sql_file('dklab_log'), contenders => ['no trigger', 'rowlog'] },
 	{
@@ -90,10 +92,12 @@ my @WRITES = (
 		%UPDATE, log => 'SELECT rowlog.create_log(); CREATE INDEX ON rowlog (author, id);
 			CREATE INDEX ON rowlog (transaction_id); CREATE INDEX ON rowlog USING gin (data_new)',
 	},
+
+	{ name => 'partitions', %MANY, %UPDATE, create => sql_file('partitioned_table') },
 	{
-		name      => 'logged tables',
+		name => 'logged tables',
+		%MANY,
 		operation => 'INSERT',
-		count     => 1000,
 		create    => sql_file('many_tables'),
 		numbered  => 1,
 		run       => each_row(q{EXECUTE format('INSERT INTO t%s VALUES ($1)', i % {{count}} + 1) USING i; COMMIT;}),
