@@ -33,9 +33,10 @@ sub restart {
 
 # Its own compiler flags, since a server may record some that this compiler lacks.
 sub build_empty_trigger {
+	my $source = "$FindBin::RealBin/empty_trigger";
 	system(
-		qw(make -s -C), $ENV{ROWLOG_WORK}, '-f', "$FindBin::RealBin/empty_trigger/Makefile",
-		qw(with_llvm=no CC=cc), 'CFLAGS=-O2 -fPIC'
+		qw(make -s -C), $ENV{ROWLOG_WORK}, '-f', "$source/Makefile", "VPATH=$source",
+		qw(with_llvm=no CC=cc), "CFLAGS=-O2 -fPIC -idirafter $ENV{ROWLOG_WORK}/include"
 	) == 0 or die "cannot build the empty trigger\n";
 }
 
