@@ -110,6 +110,13 @@ CREATE FUNCTION rowlog.entry_time(stored text) RETURNS timestamptz
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_entry_time';
 COMMENT ON FUNCTION rowlog.entry_time IS 'internal: data_op_log.modified_at';
 
+-- For one table's latest entries, the planner would walk the whole log backwards by id, expecting
+-- to meet them soon.  A condition that is always true but looks costly makes it count the
+-- entries that it passes over, and take the index on table_name.
+CREATE FUNCTION rowlog.entry_weight(id bigint) RETURNS bigint
+    LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE COST 300 AS 'int8up';
+COMMENT ON FUNCTION rowlog.entry_weight IS 'internal: steers the planner; returns its argument';
+
 CREATE FUNCTION rowlog.entry_details(log regclass, entry record, transaction_id bigint,
     stamp timestamptz, schema_name text, table_name text, rel anyelement)
     RETURNS TABLE (property_name text, property_action text, old_value jsonb, new_value jsonb)
@@ -212,6 +219,7 @@ CREATE FUNCTION rowlog.complete_log(log regclass) RETURNS void
 DECLARE
     had_names boolean := EXISTS (SELECT FROM pg_attribute
                                  WHERE attrelid = log AND attname = 'table_name');
+    has_orphans boolean;
     commands text;
     wanted record;
 BEGIN
@@ -238,16 +246,18 @@ BEGIN
         EXECUTE format('ALTER TABLE %s %s', log, commands);
     END IF;
 
-    -- Older entries get today's names, or are marked as a dropped table's.  A rewrite
-    -- does that without firing triggers.
+    -- Older entries get today's names, which a rewrite does without firing triggers.
+    -- Those that get none are a dropped table's.
     IF NOT had_names AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = log
                                  AND attname = 'rel' AND atttypid = 'regclass'::regtype) THEN
         EXECUTE format('ALTER TABLE %s
             ALTER schema_name TYPE text USING %2$s[1],
-            ALTER table_name TYPE text COLLATE "C" USING %2$s[2],
-            ALTER dropped_rel TYPE oid USING CASE WHEN %2$s IS NULL THEN rel END,
-            ALTER rel TYPE regclass USING CASE WHEN %2$s IS NULL THEN 0 ELSE rel::oid END', log,
+            ALTER table_name TYPE text COLLATE "C" USING %2$s[2]', log,
             $n$(pg_identify_object_as_address('pg_class'::regclass, rel, 0)).object_names$n$);
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE table_name IS NULL)', log) INTO has_orphans;
+    END IF;
+    IF has_orphans THEN
+        EXECUTE format('UPDATE %s SET dropped_rel = rel, rel = 0 WHERE table_name IS NULL', log);
     END IF;
 
     -- The keys hardly repeat, so looking for duplicates would only slow page splits.
@@ -318,7 +328,8 @@ BEGIN
         SELECT id,
                coalesce(rowlog.entry_time(data_new OPERATOR(%2$s.->) 'modified_at'::text),
                         changed_at, stamp) AS modified_at,
-               coalesce(data_new OPERATOR(%2$s.->) 'modified_by'::text, author) AS modified_by,
+               coalesce(nullif(nullif(data_new OPERATOR(%2$s.->) 'modified_by'::text, '[masked]'),
+                               '[erased]'), author) AS modified_by,
                schema_name, table_name, pk AS data_id, op_type, op_note, revision_id,
                CASE WHEN operation <> 'UPDATE'
                     THEN rowlog.entry_raw_data(data_old, data_new, layout) END AS raw_data,
@@ -330,7 +341,7 @@ BEGIN
                statement_at AS action_tstamp_stm, changed_at AS action_tstamp_clk, transaction_id,
                client_addr, client_port, query AS client_query, left(operation, 1) AS action,
                false AS statement_only, author, is_bot, meta
-        FROM %1$s e$view$, log, hstore_schema, relid));
+        FROM %1$s e WHERE rowlog.entry_weight(coalesce(id, 0)) IS NOT NULL$view$, log, hstore_schema, relid));
 
     PERFORM rowlog.create_view(log, 'transaction_details', format($view$
         SELECT e.id, e.transaction_id, e.schema_name, e.table_name, e.pk AS thing_id,
@@ -339,7 +350,8 @@ BEGIN
         FROM %1$s e, rowlog.entry_details(%1$L,
             ROW(e.id, e.transaction_id, e.stamp, e.changed_at, e.operation, e.pk, e.old_pk,
                 e.command_id, e.prior_command_id, e.data_old, e.data_new, e.layout),
-            e.transaction_id, e.stamp, e.schema_name, e.table_name, e.rel) d$view$, log));
+            e.transaction_id, e.stamp, e.schema_name, e.table_name, e.rel) d
+        WHERE rowlog.entry_weight(coalesce(e.id, 0)) IS NOT NULL$view$, log));
 END $$;
 COMMENT ON FUNCTION rowlog.create_views IS 'internal: creates data_op_log and transaction_details';
 
@@ -395,7 +407,7 @@ COMMENT ON FUNCTION rowlog.default_schema IS 'internal: the first schema of a pa
 
 CREATE FUNCTION rowlog.create_log(name text DEFAULT 'rowlog') RETURNS regclass STRICT
     RETURN (SELECT rowlog.build_log(
-                       coalesce(parts[cardinality(parts) - 1],
+                       coalesce(nullif(array_to_string(trim_array(parts, 1), '.'), ''),
                                 rowlog.default_schema(current_schemas(false))),
                        parts[cardinality(parts)], quote_ident(current_user)::regrole)
             FROM parse_ident(name) AS parts);
@@ -451,6 +463,7 @@ DECLARE
     was_hidden text[];
     unmasked text;
     modes text;
+    part record;
 BEGIN
     IF args IS NULL OR array_position(args, NULL) IS NOT NULL THEN
         RAISE 'a rowlog argument must not be NULL' USING ERRCODE = 'null_value_not_allowed';
@@ -470,6 +483,19 @@ BEGIN
     INTO was_hidden, modes
     FROM pg_trigger t LEFT JOIN unnest((rowlog.inspect_trigger(t.oid)).hidden) hidden_column ON true
     WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc;
+
+    -- A partition that was logged by itself now comes under this table.
+    FOR part IN
+        SELECT tgrelid::regclass AS rel, array_agg(hidden_column) AS hidden
+        FROM pg_partition_tree(tbl) JOIN pg_trigger t ON tgrelid = relid
+        LEFT JOIN unnest((rowlog.inspect_trigger(t.oid)).hidden) hidden_column ON true
+        WHERE level > 0 AND tgparentid = 0 AND tgname = ANY (own_names)
+          AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc
+        GROUP BY tgrelid, level ORDER BY level
+    LOOP
+        was_hidden := was_hidden || part.hidden;
+        PERFORM rowlog.drop_triggers(part.rel, '{}');
+    END LOOP;
 
     -- Replacing in place leaves no gap in the journal.  But each trigger is checked
     -- together with the other, so a pair that no longer works must go first.
@@ -550,7 +576,9 @@ DECLARE
     args text[] := ARRAY['diff=>*', rowlog.argument('rowlog', log)];
     field record;
 BEGIN
-    IF jsonb_typeof(json_fields) <> 'object' THEN
+    IF array_position(excluded_fields || array_fields, NULL) IS NOT NULL THEN
+        RAISE 'a field name must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    ELSIF jsonb_typeof(json_fields) <> 'object' THEN
         RAISE 'json_fields must be a JSON object' USING ERRCODE = 'invalid_parameter_value';
     END IF;
     FOR field IN
@@ -644,7 +672,7 @@ GRANT SELECT ON rowlog.journal, rowlog.lastval_seq, rowlog.status TO PUBLIC;
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA rowlog TO PUBLIC;
 
 CREATE EVENT TRIGGER rowlog_ddl_start ON ddl_command_start
-    WHEN TAG IN ('ALTER TABLE', 'DROP SCHEMA', 'DROP TABLE') EXECUTE FUNCTION rowlog.t_rowlog_ddl();
+    WHEN TAG IN ('ALTER TABLE', 'DROP TABLE') EXECUTE FUNCTION rowlog.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_start IS 'records the entries that a log loses with a partition';
 CREATE EVENT TRIGGER rowlog_ddl_end ON ddl_command_end EXECUTE FUNCTION rowlog.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_end IS 'checks new rowlog triggers, and follows migrations';

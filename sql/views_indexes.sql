@@ -11,7 +11,7 @@ CREATE TABLE quiet (id integer PRIMARY KEY, n integer);
 CREATE TABLE busy (LIKE quiet INCLUDING ALL);
 SELECT rowlog.enable('quiet'), rowlog.enable('busy');
 ALTER TABLE rowlog SET (autovacuum_enabled = off);
-INSERT INTO quiet SELECT n, n FROM generate_series(1, 50) n;
+INSERT INTO quiet SELECT n, n FROM generate_series(1, 1000) n;
 DO $$
 BEGIN
     FOR i IN 1 .. 4000 LOOP
@@ -21,7 +21,7 @@ BEGIN
     END LOOP;
 END $$;
 ANALYZE rowlog;
-SELECT transaction_id FROM rowlog WHERE id = 1000 \gset
+SELECT transaction_id FROM rowlog WHERE id = 2000 \gset
 SET track_functions = 'all';
 
 -- Entries fetched, also by the views' own queries, and calls of their C functions.
@@ -65,11 +65,11 @@ WHERE author_id = 'user 7' AND created >= now() - interval '1 month' GROUP BY 1 
 
 -- A transaction that is far larger than the statistics suggest is not read once for each entry.
 UPDATE busy SET n = 1 WHERE id <= 500;
-SELECT * FROM reading('WHERE id > 4050', 500);
+SELECT * FROM reading('WHERE id > 5000', 500);
 
 -- Nor are rows that one transaction changes in turn, however little memory there is.
 DO $$ BEGIN FOR i IN 1 .. 200 LOOP UPDATE busy SET n = n + 1 WHERE id <= 10; END LOOP; END $$;
 SET work_mem = '64kB';
-SELECT * FROM reading('WHERE id > 4550', 2000);
+SELECT * FROM reading('WHERE id > 5500', 2000);
 
 DROP SCHEMA views_indexes CASCADE;

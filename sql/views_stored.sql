@@ -98,4 +98,11 @@ SELECT rowlog.erase('people', 1, '{name,keys,born}');
 TABLE entries;
 TABLE details;
 
+-- Erasure keeps who made the change.
+ALTER TABLE people ADD modified_by text;
+SET rowlog.author = 'ana';
+INSERT INTO people (id, modified_by) VALUES (2, 'ana');
+SELECT rowlog.erase('people', 2);
+SELECT modified_by FROM data_op_log WHERE data_id = '2';
+
 DROP SCHEMA views_stored CASCADE;

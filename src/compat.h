@@ -24,11 +24,15 @@
 #define tuplesort_copy_next(sort, value, isnull)                                                   \
 	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to, false)
+#define insert_index_tuples(info, row, estate)                                                     \
+	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL, false)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
 #define set_sequence_record_file(record, rel) ((record).locator = (rel)->rd_locator)
 #else
 #define tuplesort_copy_next(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
+#define insert_index_tuples(info, row, estate)                                                     \
+	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define set_sequence_record_file(record, rel) ((record).node = (rel)->rd_node)
 #endif

@@ -10,10 +10,13 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/tupconvert.h"
+#include "access/xact.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
-#include "nodes/makefuncs.h"
+#include "executor/nodeModifyTable.h"
+#include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
@@ -23,6 +26,9 @@
 
 /* Trying more leaves in turn than this costs more than routing. */
 #define MAX_LEAVES_TRIED 16
+
+/* How often, in blocks, a table that is being appended to is asked for empty pages. */
+#define BLOCKS_PER_LOOK 16
 
 typedef struct Target
 {
@@ -34,6 +40,8 @@ typedef struct Target
 	ResultRelInfo *info;
 	AttrMap *map; /* from the log's column order, if this leaf's differs */
 	TupleTableSlot *slot;
+	BlockNumber last_block;
+	bool has_empty_pages;
 } Target;
 
 /* Would an INSERT do more than check the row, store it and index it? */
@@ -51,6 +59,13 @@ needs_executor(Relation rel)
 			return true;
 	return rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ||
 		   (rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity);
+}
+
+static bool
+has_empty_pages(Relation rel)
+{
+	return rel->rd_rel->relkind == RELKIND_RELATION &&
+		   GetPageWithFreeSpace(rel, MaxHeapTupleSize - BLCKSZ / 64) != InvalidBlockNumber;
 }
 
 /* Returns it pinned. */
@@ -75,6 +90,7 @@ build_target(Targets *targets, Oid relid, TupleDesc log_desc)
 	target->info = info;
 	target->needs_executor = needs_executor(rel);
 	target->needs_guard = table_needs_guard(rel);
+	target->has_empty_pages = has_empty_pages(rel);
 	for (int i = 0; i < info->ri_NumIndices; i++)
 	{
 		Relation index = info->ri_IndexRelationDescs[i];
@@ -207,31 +223,62 @@ choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
 	return build_target(targets, relid, row->tts_tupleDescriptor);
 }
 
+/*
+ * Small entries would fit in the gaps of old pages.  That dirties pages all over the log,
+ * and takes away the order by time that its BRIN index needs.  So rows are appended, unless
+ * deleting old entries has emptied whole pages.
+ */
+static void
+store_row(Target *target, TupleTableSlot *row)
+{
+	Relation rel = target->info->ri_RelationDesc;
+	BlockNumber block;
+
+	table_tuple_insert(rel, row, GetCurrentCommandId(true),
+					   target->has_empty_pages ? 0 : TABLE_INSERT_SKIP_FSM, NULL);
+	block = ItemPointerGetBlockNumber(&row->tts_tid);
+	if (block != target->last_block && (target->has_empty_pages || block % BLOCKS_PER_LOOK == 0))
+		target->has_empty_pages = has_empty_pages(rel);
+	target->last_block = block;
+}
+
+static void
+index_row(ResultRelInfo *info, TupleTableSlot *row, EState *estate)
+{
+	/* An index that keeps buffers pinned between rows starts afresh for each. */
+	for (int i = 0; i < info->ri_NumIndices; i++)
+		if (index_holds_pins(info->ri_IndexRelationDescs[i]))
+			info->ri_IndexRelationInfo[i]->ii_Context = CurrentMemoryContext;
+	insert_index_tuples(info, row, estate);
+	for (int i = 0; i < info->ri_NumIndices; i++)
+		if (index_holds_pins(info->ri_IndexRelationDescs[i]))
+		{
+			index_insert_cleanup(info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]);
+			info->ri_IndexRelationInfo[i]->ii_AmCache = NULL;
+		}
+}
+
 /* False, with nothing done, if the row's table needs a real INSERT. */
 bool
 targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 {
 	Target *target = choose_target(targets, row, guard);
 	ResultRelInfo *info = target->info;
+	Relation rel = info->ri_RelationDesc;
 
 	if (!target->needs_executor)
 	{
-		/* An index that keeps buffers pinned between rows starts afresh for each. */
-		for (int i = 0; i < info->ri_NumIndices; i++)
-			if (index_holds_pins(info->ri_IndexRelationDescs[i]))
-				info->ri_IndexRelationInfo[i]->ii_Context = CurrentMemoryContext;
-
 		row = row_for(target, row);
 		row->tts_tableOid = target->relid;
-		ExecSimpleRelationInsert(info, targets->estate, row);
+		if (rel->rd_att->constr != NULL && rel->rd_att->constr->has_generated_stored)
+			ExecComputeStoredGenerated(info, targets->estate, row, CMD_INSERT);
+		if (rel->rd_att->constr != NULL)
+			ExecConstraints(info, row, targets->estate);
+		if (rel->rd_rel->relispartition && !targets->partitioned)
+			ExecPartitionCheck(info, row, targets->estate, true);
+		store_row(target, row);
+		index_row(info, row, targets->estate);
 		ExecClearTuple(row);
-
-		for (int i = 0; i < info->ri_NumIndices; i++)
-			if (index_holds_pins(info->ri_IndexRelationDescs[i]))
-			{
-				index_insert_cleanup(info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]);
-				info->ri_IndexRelationInfo[i]->ii_AmCache = NULL;
-			}
 	}
 	unpin_target(target);
 	return !target->needs_executor;
