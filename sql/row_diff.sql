@@ -32,6 +32,7 @@ SELECT * FROM rowlog.row_diff(0, 'n=>1', 'n=>2');
 SELECT * FROM rowlog.row_diff('t', NULL, 'n=>2');
 
 -- In the completed log, the older entries have no kinds and no transaction.
+DROP VIEW diffs;
 SELECT rowlog.create_log();
 UPDATE t SET id = 2;
 SELECT id, table_name, data_id, action, diff, modified_at IS NOT NULL AS has_time FROM data_op_log WHERE id > 1 ORDER BY id;
