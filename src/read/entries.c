@@ -112,6 +112,7 @@ same_transaction(const Entry *a, const Entry *b)
 typedef struct Stay
 {
 	int64 last_command;
+	bool inferred; /* a step was matched to it across an update that has no entry */
 	int rank;
 } Stay;
 
@@ -155,20 +156,27 @@ stay_continued_by(List *open, Step *step)
 	Stay *best = NULL;
 	int possible = 0;
 	int exact = 0;
+	bool doubt = false;
 	ListCell *cell;
 
 	foreach(cell, open)
 	{
 		Stay *stay = lfirst(cell);
 
+		/* If that match was wrong, this step may be the stay's after all. */
 		if (stay->last_command > step->entry->prior_command)
+		{
+			doubt |= stay->inferred && step->entry->prior_command != NO_COMMAND;
 			continue;
+		}
 		if (best == NULL || stay->last_command > best->last_command)
 			best = stay;
 		possible++;
 		exact += stay->last_command == step->entry->prior_command;
 	}
-	step->uncertain = possible > 1 && exact != 1;
+	step->uncertain = (possible > 1 || doubt) && exact != 1;
+	if (best != NULL)
+		best->inferred |= exact == 0;
 	return best;
 }
 
@@ -193,7 +201,7 @@ order_transaction(Step *steps, int count)
 		CHECK_FOR_INTERRUPTS();
 		if (stay == NULL)
 		{
-			stay = palloc(sizeof(Stay));
+			stay = palloc0(sizeof(Stay));
 			stay->rank = steps[i].move == MOVE_ENTER ? i : -1;
 			open = lappend(open, stay);
 		}

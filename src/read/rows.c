@@ -185,13 +185,14 @@ key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number)
 	return key_join(canonical, table->key_count);
 }
 
-/* Do equal values of the column have the same text? */
+/* Do equal values of the column have the same text?  That of a char(n) is unpadded. */
 static bool
 has_one_spelling(Form_pg_attribute attr)
 {
 	int32 typmod = attr->atttypmod;
 	Oid type = getBaseTypeAndTypmod(attr->atttypid, &typmod);
-	TypeCacheEntry *cached = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
+	TypeCacheEntry *cached = lookup_type_cache(type == BPCHAROID ? TEXTOID : type,
+											   TYPECACHE_BTREE_OPFAMILY | TYPECACHE_EQ_OPR);
 	Oid test = get_opfamily_proc(cached->btree_opf, cached->btree_opintype, cached->btree_opintype,
 								 BTEQUALIMAGE_PROC);
 
