@@ -159,7 +159,7 @@ CALL run('(id) DEFERRABLE', false, 4, 20);
 CALL run('(id, sub) DEFERRABLE', true, 5, 20);
 
 -- The checks can fail: spoil the copies.
-UPDATE copies SET rows = jsonb_set(rows, '{0,v}', '999999') WHERE n % 3 = 0;
+UPDATE copies SET rows = jsonb_set(rows, '{0,v}', '999999');
 SELECT DISTINCT disagreements('∆\∆\\') ORDER BY 1;
 
 DROP SCHEMA model CASCADE;

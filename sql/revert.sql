@@ -78,6 +78,23 @@ UPDATE t SET id = DEFAULT WHERE id = 1;
 ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (b);
 :undo
 
+-- Keys swapped by two statements, under a deferred constraint
+DROP TABLE t;
+CREATE TABLE t (id int PRIMARY KEY DEFERRABLE INITIALLY DEFERRED, a text);
+INSERT INTO t VALUES (1, 'a'), (2, 'b');
+SELECT rowlog.enable('t'), clock_timestamp() AS before \gset
+BEGIN; UPDATE t SET id = 2 WHERE a = 'a'; UPDATE t SET id = 1 WHERE a = 'b'; COMMIT;
+:mark
+SELECT * FROM rowlog.as_of(NULL::t, :'before') ORDER BY 1;
+:undo
+:show
+
+-- Two rows that reach one key in the same statement cannot be told apart.
+BEGIN; UPDATE t SET id = 3; UPDATE t SET id = 4 WHERE a = 'a'; COMMIT;
+:mark
+SELECT * FROM rowlog.as_of(NULL::t, :'before');
+:undo
+
 -- No marker is ever written, though a value that looks like one is.
 DROP TABLE t;
 CREATE TABLE t (id int PRIMARY KEY, a text, secret text);
@@ -164,6 +181,20 @@ RESET ROLE; GRANT INSERT ON t TO regress_revert; SET ROLE regress_revert;
 :undo
 SELECT operation, active_role FROM rowlog WHERE transaction_id = latest();
 RESET ROLE;
+
+-- A transaction id that repeats, as after a restore, and an entry that was edited
+UPDATE t SET a = 'first' WHERE id = 2;
+:mark
+SELECT clock_timestamp() AS before \gset
+INSERT INTO t VALUES (3);
+UPDATE rowlog SET transaction_id = :x WHERE transaction_id = latest();
+\set VERBOSITY sqlstate
+:undo
+\set VERBOSITY terse
+SELECT pk, outcome FROM rowlog.revert(transaction_id => :x, stamp => (SELECT max(stamp) FROM rowlog));
+UPDATE rowlog SET layout = NULL WHERE transaction_id = latest();
+SELECT * FROM rowlog.revert((SELECT max(id) FROM rowlog));
+SELECT * FROM rowlog.as_of(NULL::t, :'before');
 
 -- Only tables that are now logged to that log
 :mark
