@@ -54,7 +54,7 @@ static Operation
 parse_operation(Span name)
 {
 	for (Operation operation = 0; name.len > 0 && operation < NUM_OPERATIONS; operation++)
-		if (pg_ascii_toupper(name.data[0]) == operation_name(operation)[0])
+		if ((char) pg_ascii_toupper(name.data[0]) == operation_name(operation)[0])
 			return operation;
 	return OP_UPDATE;
 }
