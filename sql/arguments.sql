@@ -81,5 +81,10 @@ SELECT typed, stored(typed) FROM (VALUES
 ) AS v (typed);
 SELECT stored('', 'diff=>a', ' ');
 
+-- A name is cut at 63 bytes, as in SQL.
+SELECT repeat('x', 70) AS long \gset
+ALTER TABLE odd ADD :long int;
+SELECT stored('diff=>' || :'long', 'optional=>' || :'long');
+
 SET client_min_messages = warning;
 DROP SCHEMA arguments, "Other Logs" CASCADE;

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_collation.h"
+#include "mb/pg_wchar.h"
 #include "parser/scansup.h"
 #include "utils/formatting.h"
 
@@ -72,6 +73,7 @@ static Arg *
 make_arg(ArgKey key, const char *value)
 {
 	Arg *arg = palloc0(sizeof(Arg));
+	bool is_special = span_equal(span_of(value), span_of(options[key].special));
 	List *parts;
 	bool on;
 
@@ -98,14 +100,17 @@ make_arg(ArgKey key, const char *value)
 			refuse_value(key, value, "on");
 		arg->value = on ? "on" : "off";
 	}
-	else if (span_equal(span_of(value), span_of(options[key].special)))
-		arg->value = value;
-	else if (*value == '\0')
+	else if (*value == '\0' && !is_special)
 		refuse_value(key, value, options[key].names_column ? "column" : "table");
-	else if (options[key].names_column)
+	else if (options[key].names_column && !is_special)
 		arg->column = value;
 	else
 		arg->value = value;
+
+	/* SQL cuts a long name, so the column goes by the cut one. */
+	if (arg->column != NULL)
+		arg->column = pnstrdup(
+			arg->column, pg_mbcliplen(arg->column, (int) strlen(arg->column), NAMEDATALEN - 1));
 	return arg;
 }
 
@@ -164,8 +169,8 @@ parse_pair(const char *pair)
 		FlushErrorState();
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("rowlog argument \"%s\" is not a key=>value pair", pair),
-				errhint("Write it as in 'diff=>status', and put double quotes around a value "
-						"that has spaces or commas."));
+				errhint("Write it as in 'diff=>status', and put double quotes around the whole of "
+						"a value that has spaces or commas."));
 	}
 	PG_END_TRY();
 	return store;
