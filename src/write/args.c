@@ -132,6 +132,7 @@ first_pair_length(const char *literal)
 {
 	bool quoted = false;
 	bool at_word_start = true;
+	bool in_value = false;
 	const char *c;
 
 	for (c = literal; *c != '\0' && (quoted || *c != ','); c++)
@@ -142,7 +143,8 @@ first_pair_length(const char *literal)
 			quoted = !quoted;
 		else if (scanner_isspace(*c))
 			continue;
-		at_word_start = c > literal && c[-1] == '=' && c[0] == '>';
+		at_word_start = !quoted && !in_value && c > literal && c[-1] == '=' && c[0] == '>';
+		in_value |= at_word_start;
 	}
 	return c - literal;
 }
