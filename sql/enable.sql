@@ -54,6 +54,15 @@ SELECT rowlog.enable_schema('enable', 'mask=>typo');
 SELECT rowlog.enable_schema('enable', 'mask=>pin');
 SELECT rowlog.enable_schema('enable');
 :status;
+
+-- A leaf that was logged by itself comes under its parent whole, and is logged once.
+SELECT rowlog.disable('parted');
+SELECT rowlog.enable('a_leaf', 'mask=>pin');
+SELECT rowlog.enable('parted');
+TRUNCATE rowlog;
+INSERT INTO parted VALUES (1, '1234');
+TRUNCATE parted;
+SELECT rel, operation, data_old, data_new FROM rowlog ORDER BY id;
 DROP TABLE logged, no_pin, parted;
 
 -- A temporary table gets a temporary log.
