@@ -10,8 +10,19 @@
 #include "common/catalog.h"
 #include "common/journal.h"
 
+/* Does the error tell of the moment, rather than of the trigger that was being checked? */
+static inline bool
+error_is_transient(const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
+		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
+}
+
 /* follow.c: keep a trigger's arguments pointing at the same things */
-extern void follow_spelling(Relation rel, const TriggerRow *trigger);
+extern void follow_spelling(Oid relid);
 extern void follow_column_rename(Oid relid, const char *old_name, const char *new_name);
 extern void follow_column_drop(Oid relid, const char *name);
 extern void follow_move(Oid relid, const char *old_schema, const char *old_name);
@@ -22,6 +33,8 @@ extern void fit_leaf_triggers(Oid relid);
 
 /* record.c: keep the journal up to date */
 extern void record_table(Oid relid);
+extern void record_table_leniently(Oid relid);
+extern void record_if_unknown(Oid relid);
 extern void record_column_event(Oid relid, JournalEvent event, const char *name,
 								const char *detail);
 extern void record_retype(Oid relid, const char *name, bool computed);

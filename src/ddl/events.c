@@ -8,7 +8,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
@@ -71,13 +70,14 @@ record_with_ancestors(Oid relid)
 		record_table(lfirst_oid(cell));
 }
 
+/* The table, its ancestors, and the tables that have it as their log. */
 static List *
-tables_logging_to(Oid log)
+affected_by(Oid relid)
 {
-	List *tables = NIL;
+	List *tables = lcons_oid(relid, ancestors_of(relid));
 	ListCell *cell;
 
-	foreach(cell, journal_read_about(log))
+	foreach(cell, journal_read_about(relid))
 	{
 		JournalRow *row = lfirst(cell);
 
@@ -96,8 +96,7 @@ review(Oid relid)
 	if (!is_table(relid))
 		return;
 	fit_leaf_triggers(relid);
-	record_with_ancestors(relid);
-	foreach(cell, tables_logging_to(relid))
+	foreach(cell, affected_by(relid))
 		record_table(lfirst_oid(cell));
 }
 
@@ -127,11 +126,8 @@ trigger_created(Oid oid)
 	foreach(cell, logging_triggers(trigger->relid))
 		if (((TriggerRow *) lfirst(cell))->oid == oid)
 		{
-			Relation rel = relation_open(trigger->relid, NoLock);
-
 			check_trigger_kind(trigger->name, trigger->type);
-			follow_spelling(rel, trigger);
-			relation_close(rel, NoLock);
+			follow_spelling(trigger->relid);
 			create_default_log(trigger);
 		}
 	review(trigger->relid);
@@ -190,7 +186,9 @@ altered(const AlterTableStmt *statement, Oid relid)
 		{
 			AlterTableCmd *command = lfirst(cell);
 
-			if (command->subtype == AT_AlterColumnType)
+			if (command->subtype == AT_AddColumn)
+				follow_spelling(lfirst_oid(table));
+			else if (command->subtype == AT_AlterColumnType)
 				record_retype(lfirst_oid(table), command->name,
 							  ((ColumnDef *) command->def)->raw_default != NULL);
 			else if (rewrites_generated_column(command))
@@ -333,11 +331,26 @@ table_dropped(Oid relid)
 	}
 }
 
+/* Dropping a trigger makes no write fail, so nothing here is refused for that. */
 static void
-objects_dropped(void)
+trigger_dropped_from(Oid relid)
+{
+	ListCell *cell;
+
+	if (!is_table(relid))
+		return;
+	fit_leaf_triggers(relid);
+	foreach(cell, affected_by(relid))
+		record_table_leniently(lfirst_oid(cell));
+}
+
+static void
+objects_dropped(Node *statement)
 {
 	TupleDesc desc;
-	List *tables = NIL;
+	List *gone = NIL;
+	List *lost_column = NIL;
+	List *lost_trigger = NIL;
 	ListCell *cell;
 
 	foreach(cell, rows_of(F_PG_EVENT_TRIGGER_DROPPED_OBJECTS, &desc))
@@ -351,7 +364,7 @@ objects_dropped(void)
 			continue;
 		if (class == RelationRelationId && DatumGetInt32(field_of(row, desc, "objsubid")) == 0)
 		{
-			table_dropped(relid);
+			gone = lappend_oid(gone, relid);
 			continue;
 		}
 
@@ -360,12 +373,22 @@ objects_dropped(void)
 		if (list_length(names) != 3)
 			continue;
 		if (class == RelationRelationId)
+		{
 			follow_column_drop(relid, lthird(names));
+			lost_column = list_append_unique_oid(lost_column, relid);
+		}
 		else
-			relid = log_lookup(makeRangeVar(linitial(names), lsecond(names), -1));
-		tables = list_append_unique_oid(tables, relid);
+			lost_trigger = list_append_unique_oid(
+				lost_trigger, log_lookup(makeRangeVar(linitial(names), lsecond(names), -1)));
 	}
-	foreach(cell, tables)
+
+	foreach(cell, gone)
+		table_dropped(lfirst_oid(cell));
+	foreach(cell, lost_trigger)
+		trigger_dropped_from(lfirst_oid(cell));
+
+	/* ALTER TABLE is reviewed at its end, when all that it did is known. */
+	foreach(cell, IsA(statement, AlterTableStmt) ? NIL : lost_column)
 		review(lfirst_oid(cell));
 }
 
@@ -389,17 +412,65 @@ before_partition_leaves(Oid partition)
 		}
 }
 
+/* A rename or a drop can be followed only from a journal that knew the table before it. */
 static void
-command_starts(Node *statement)
+before_change(Oid relid)
 {
 	ListCell *cell;
 
+	if (!OidIsValid(relid) || !is_table(relid) || !owns_relation(relid, GetUserId()))
+		return;
+	if (!looks_like_log(relid))
+		foreach(cell, find_all_inheritors(relid, NoLock, NULL))
+			record_if_unknown(lfirst_oid(cell));
+	else if (!get_rel_relispartition(relid))
+		foreach(cell, logging_triggers(InvalidOid))
+			record_if_unknown(((TriggerRow *) lfirst(cell))->relid);
+}
+
+static void
+before_schema_drop(Oid schema)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(InvalidOid))
+		if (get_rel_namespace(((TriggerRow *) lfirst(cell))->relid) == schema)
+			before_change(((TriggerRow *) lfirst(cell))->relid);
+}
+
+static void
+before_drop(const DropStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->objects)
+		if (statement->removeType == OBJECT_SCHEMA && statement->behavior == DROP_CASCADE)
+			before_schema_drop(get_namespace_oid(strVal(lfirst(cell)), true));
+		else if (statement->removeType == OBJECT_TABLE)
+		{
+			Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+
+			before_change(relid);
+			before_partition_leaves(relid);
+		}
+}
+
+static void
+command_starts(Node *statement)
+{
 	if (IsA(statement, AlterTableStmt))
-		before_partition_leaves(partition_named_by((AlterTableStmt *) statement));
+	{
+		AlterTableStmt *alter = (AlterTableStmt *) statement;
+
+		if (OidIsValid(partition_named_by(alter)))
+			before_partition_leaves(partition_named_by(alter));
+		else
+			before_change(RangeVarGetRelid(alter->relation, NoLock, true));
+	}
+	else if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->relation != NULL)
+		before_change(RangeVarGetRelid(((RenameStmt *) statement)->relation, NoLock, true));
 	else if (IsA(statement, DropStmt))
-		foreach(cell, ((DropStmt *) statement)->objects)
-			before_partition_leaves(
-				RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true));
+		before_drop((DropStmt *) statement);
 }
 
 Datum
@@ -417,7 +488,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	if (strcmp(data->event, "ddl_command_start") == 0)
 		command_starts(data->parsetree);
 	else if (strcmp(data->event, "sql_drop") == 0)
-		objects_dropped();
+		objects_dropped(data->parsetree);
 	else if (may_matter(data->parsetree))
 		commands_ended();
 	SPI_finish();

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 
@@ -40,9 +41,8 @@ schema_of(Oid relid)
 	return get_namespace_name(get_rel_namespace(relid));
 }
 
-/* Stores names as the catalog spells them, so that no later object can capture one. */
-void
-follow_spelling(Relation rel, const TriggerRow *trigger)
+static void
+respell(Relation rel, const TriggerRow *trigger)
 {
 	List *args = args_parse(trigger->arguments);
 	bool changed = false;
@@ -69,6 +69,24 @@ follow_spelling(Relation rel, const TriggerRow *trigger)
 	}
 	if (changed)
 		store_args(trigger, args);
+}
+
+/*
+ * Stores names as the catalog spells them, so that no later object can capture one, and
+ * a rename finds them.  An optional column may get its spelling long after the trigger.
+ */
+void
+follow_spelling(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(relid))
+	{
+		Relation rel = relation_open(relid, AccessShareLock);
+
+		respell(rel, lfirst(cell));
+		relation_close(rel, AccessShareLock);
+	}
 }
 
 /* Calls it "new_name" from now on or, given none, makes it optional. */
@@ -104,6 +122,7 @@ void
 follow_column_rename(Oid relid, const char *old_name, const char *new_name)
 {
 	follow_column(relid, old_name, new_name);
+	follow_spelling(relid);
 	record_column_event(relid, JOURNAL_RENAME, old_name, new_name);
 }
 

@@ -10,10 +10,12 @@
 
 #include "access/relation.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -86,6 +88,13 @@ record_partitions(Oid relid, const TableState *state, bool is_log)
 	}
 }
 
+/* Where no lock on the table keeps two commands from recording the same change. */
+static void
+take_turn(Oid relid)
+{
+	LockDatabaseObject(TriggerRelationId, relid, 1, ExclusiveLock);
+}
+
 /* Checks the table's triggers, and records what changed.  Cheap for a table never logged. */
 void
 record_table(Oid relid)
@@ -102,7 +111,7 @@ record_table(Oid relid)
 
 	/* DDL on two partitions at once must take turns, or each would miss the other's change. */
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
-		LockDatabaseObject(TriggerRelationId, relid, 1, ExclusiveLock);
+		take_turn(relid);
 	if ((rel = try_relation_open(relid, AccessShareLock)) == NULL)
 		return;
 	coverage = coverage_of(rel);
@@ -119,6 +128,54 @@ record_table(Oid relid)
 		}
 	}
 	relation_close(rel, AccessShareLock);
+}
+
+/* For DDL that must work on a table whose triggers are already broken, such as their repair. */
+void
+record_table_leniently(Oid relid)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	if (logging_triggers(relid) == NIL)
+	{
+		record_table(relid);
+		return;
+	}
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(caller);
+	PG_TRY();
+	{
+		record_table(relid);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(caller);
+	CurrentResourceOwner = owner;
+
+	if (error != NULL && error_is_transient(error))
+		ReThrowError(error);
+	if (error != NULL && OidIsValid(state_replay(journal_read(relid, NULL))->covering_log))
+		journal_append((JournalRow){
+			.rel = relid, .event = JOURNAL_UNCOVERED, .detail = "a trigger of it did not work"});
+}
+
+/* A schema that was restored without its data has triggers that the journal never saw. */
+void
+record_if_unknown(Oid relid)
+{
+	if (logging_triggers(relid) == NIL || journal_read(relid, NULL) != NIL)
+		return;
+	take_turn(relid);
+	record_table_leniently(relid);
 }
 
 static ColumnState *

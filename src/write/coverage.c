@@ -8,6 +8,7 @@
 #include "commands/trigger.h"
 #include "utils/lsyscache.h"
 
+#include "write/args.h"
 #include "write/coverage.h"
 
 #define ALL_ROW_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE)
@@ -198,6 +199,21 @@ add_change(List *changes, JournalEvent event, const char *subject, const char *d
 	return lappend(changes, row);
 }
 
+static bool
+hidden_by_a_trigger(Oid relid, const char *column)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(relid))
+	{
+		List *args = args_parse(((TriggerRow *) lfirst(cell))->arguments);
+
+		if (args_find(args, ARG_MASK, column) || args_find(args, ARG_EXCLUDE, column))
+			return true;
+	}
+	return false;
+}
+
 static List *
 column_changes(List *changes, Relation rel, const LogPlan *plan, const TableState *state)
 {
@@ -207,8 +223,17 @@ column_changes(List *changes, Relation rel, const LogPlan *plan, const TableStat
 	{
 		const char *name = ((ColumnState *) lfirst(cell))->name;
 
-		if (get_attnum(RelationGetRelid(rel), name) == InvalidAttrNumber)
-			changes = add_change(changes, JOURNAL_DROP, name, NULL, InvalidOid);
+		/* A hidden column stays on record, which fails writes once its trigger is enabled. */
+		if (get_attnum(RelationGetRelid(rel), name) != InvalidAttrNumber ||
+			hidden_by_a_trigger(RelationGetRelid(rel), name))
+			continue;
+
+		/* It may have been renamed, and then its successor is not a new column. */
+		changes = add_change(changes, JOURNAL_DROP, name, NULL, InvalidOid);
+		changes = add_change(
+			changes, JOURNAL_GAP, NULL,
+			psprintf("column %s left while event triggers were off", quote_identifier(name)),
+			InvalidOid);
 	}
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
@@ -222,6 +247,8 @@ column_changes(List *changes, Relation rel, const LogPlan *plan, const TableStat
 			continue;
 		if (known == NULL)
 			changes = add_change(changes, JOURNAL_ADD, name, type_detail(attr), InvalidOid);
+		else if (!span_equal(span_of(known->type), span_of(type_detail(attr))))
+			changes = add_change(changes, JOURNAL_REWRITE, name, type_detail(attr), InvalidOid);
 		if (plan != NULL && monitored != (known != NULL && known->monitored))
 			changes = add_change(changes, monitored ? JOURNAL_MONITOR : JOURNAL_UNMONITOR, name,
 								 NULL, InvalidOid);
