@@ -65,7 +65,7 @@ sub answers
 		'SELECT * FROM rowlog.status ORDER BY rel::text',
 		'SELECT * FROM rowlog.journal ORDER BY at',
 		q{SELECT * FROM rowlog.history('shop.orders', ROW(2, 1))},
-		map("SELECT * FROM rowlog.history('shop.people', $_)", 1 .. 4),
+		(map { "SELECT * FROM rowlog.history('shop.people', $_)" } 1 .. 4),
 		map {
 			(   "SELECT * FROM rowlog.as_of(NULL::shop.people, '$_', partial => true) ORDER BY id",
 				"SELECT * FROM rowlog.as_of(NULL::shop.orders, '$_') ORDER BY id")
