@@ -283,11 +283,21 @@ static void
 commands_ended(void)
 {
 	TupleDesc desc;
+	List *alterations = NIL;
 	ListCell *cell;
 
 	foreach(cell, rows_of(F_PG_EVENT_TRIGGER_DDL_COMMANDS, &desc))
-		command_ended(
-			(CollectedCommand *) DatumGetPointer(field_of(lfirst(cell), desc, "command")));
+	{
+		CollectedCommand *command =
+			(CollectedCommand *) DatumGetPointer(field_of(lfirst(cell), desc, "command"));
+
+		/* An ALTER TABLE that runs other commands on its way is listed once for each stretch. */
+		if (command->type == SCT_AlterTable && list_member(alterations, command->parsetree))
+			continue;
+		if (command->type == SCT_AlterTable)
+			alterations = lappend(alterations, command->parsetree);
+		command_ended(command);
+	}
 }
 
 static void
