@@ -85,6 +85,19 @@ SET client_min_messages = notice;
 SELECT count(*) FROM rowlog.history('amounts', '2.0');
 SET client_min_messages = warning;
 
+-- A row is followed from log to log, but not onto another row that had its key.
+CREATE TABLE moved (id int PRIMARY KEY, v text);
+SELECT rowlog.enable('moved');
+INSERT INTO moved VALUES (1, 'other');
+UPDATE moved SET id = 9;
+INSERT INTO moved VALUES (1, 'private');
+SELECT rowlog.create_log('later'), rowlog.enable('moved', 'rowlog=>later');
+UPDATE moved SET id = 3 WHERE id = 1;
+UPDATE moved SET v = 'kept' WHERE id = 9;
+SELECT new_values FROM rowlog.history('moved', 3);
+SELECT rowlog.erase('moved', 3);
+SELECT new_values FROM rowlog.history('moved', 1);
+
 -- It needs the full log.
 CREATE TABLE small (id bigserial, stamp timestamptz, author bigint, rel regclass, data_old hstore,
                     data_new hstore, operation text, pk bigint);

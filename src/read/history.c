@@ -32,31 +32,85 @@ compare_ranks(const ListCell *left, const ListCell *right)
 	return a->position - b->position;
 }
 
-/* Adds every row that ever had the key, with what it did under other keys. */
-static List *
-add_rows(List *ranked, SpanMap *seen, const Timeline *table, Trail *trail, Span key)
+/* What has been found in one of the table's logs. */
+typedef struct Finder
 {
+	Oid log;
+	const char *name;
+	Trail *trail;
+	SpanMap *seen; /* entries, by id */
+	List *ranked;
+} Finder;
+
+static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
+
+/* Where a row's trail ends in one log, the nearest step at its key may be in another. */
+static void
+cross_logs(const Timeline *table, List *finders, const Entry *end, int direction)
+{
+	Span key = direction < 0 && entry_changes_key(end) ? end->old_pk : end->pk;
+	int64 least = PG_INT64_MAX;
+	Finder *owner = NULL;
+	Place nearest = {0};
 	ListCell *cell;
 
-	for (Place place = {trail_steps(trail, key)}; place.index < place.at->count; place.index++)
-	{
-		int64 rank = PG_INT64_MIN;
-
-		if (spanmap_get(seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
-			continue;
-		foreach(cell, trail_through(trail, place))
+	foreach(cell, finders)
+		for (Place place = {trail_steps(((Finder *) lfirst(cell))->trail, key)};
+			 place.index < place.at->count; place.index++)
 		{
-			Entry *entry = lfirst(cell);
-			Ranked *item = palloc(sizeof(Ranked));
+			int64 distance = (place_step(place)->entry->changed_at - end->changed_at) * direction;
 
-			rank = Max(rank, entry->id);
-			*item = (Ranked){entry, rank, list_length(ranked)};
-			*spanmap_slot(seen, SPAN_OF_VARIABLE(entry->id)) = item;
-			if (had_same_key(table, entry->changed_at))
-				ranked = lappend(ranked, item);
+			if (distance > 0 && distance < least)
+			{
+				least = distance;
+				nearest = place;
+				owner = lfirst(cell);
+			}
 		}
+
+	/* A row that moved out before, or in afterwards, is another. */
+	if (owner != NULL && !(entry_changes_key(place_step(nearest)->entry) &&
+						   place_step(nearest)->move == (direction < 0 ? MOVE_LEAVE : MOVE_ENTER)))
+		add_row(table, finders, owner, nearest);
+}
+
+/* Adds the row that took this step, with what it did under other keys. */
+static void
+add_row(const Timeline *table, List *finders, Finder *finder, Place place)
+{
+	int64 rank = PG_INT64_MIN;
+	List *entries;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (spanmap_get(finder->seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
+		return;
+	entries = trail_through(finder->trail, place);
+	foreach(cell, entries)
+	{
+		Entry *entry = lfirst(cell);
+		Ranked *item = palloc(sizeof(Ranked));
+
+		rank = Max(rank, entry->id);
+		*item = (Ranked){entry, rank, list_length(finder->ranked)};
+		*spanmap_slot(finder->seen, SPAN_OF_VARIABLE(entry->id)) = item;
+		if (had_same_key(table, entry->changed_at))
+			finder->ranked = lappend(finder->ranked, item);
 	}
-	return ranked;
+	if (list_length(finders) > 1)
+	{
+		cross_logs(table, finders, linitial(entries), -1);
+		cross_logs(table, finders, llast(entries), 1);
+	}
+}
+
+/* Adds every row that ever had the key. */
+static void
+add_rows(const Timeline *table, List *finders, Finder *finder, Span key)
+{
+	for (Place place = {trail_steps(finder->trail, key)}; place.index < place.at->count;
+		 place.index++)
+		add_row(table, finders, finder, place);
 }
 
 static void
@@ -80,24 +134,39 @@ report_key_change(const Timeline *table, int elevel)
 	}
 }
 
-static History *
-history_in(Timeline *table, Oid log, Span key, bool exhaustive)
+static Finder *
+finder_new(const Timeline *table, Oid log)
 {
-	History *history = palloc0(sizeof(History));
+	Finder *finder = palloc(sizeof(Finder));
 	const char *name = open_full_log(log)->name;
-	Trail *trail = trail_of_table(name, table->relid, trail_condition(), CONTEXT_COLUMNS);
-	SpanMap *seen = spanmap_new(0);
-	List *ranked = add_rows(NIL, seen, table, trail, key);
+
+	*finder =
+		(Finder){log, name, trail_of_table(name, table->relid, trail_condition(), CONTEXT_COLUMNS),
+				 spanmap_new(0)};
+	return finder;
+}
+
+static void
+search_log(Timeline *table, List *finders, Finder *finder, Span key, bool exhaustive)
+{
 	ListCell *cell;
 
-	if (ranked == NIL || exhaustive)
-		foreach(cell, other_spellings(table, key, name, trail_condition()))
-			ranked = add_rows(ranked, seen, table, trail, span_of(lfirst(cell)));
-	list_sort(ranked, compare_ranks);
-	foreach(cell, ranked)
+	add_rows(table, finders, finder, key);
+	if (finder->ranked == NIL || exhaustive)
+		foreach(cell, other_spellings(table, key, finder->name, trail_condition()))
+			add_rows(table, finders, finder, span_of(lfirst(cell)));
+}
+
+static History *
+history_of(Finder *finder)
+{
+	History *history = palloc(sizeof(History));
+	ListCell *cell;
+
+	*history = (History){finder->log, finder->trail->desc};
+	list_sort(finder->ranked, compare_ranks);
+	foreach(cell, finder->ranked)
 		history->entries = lappend(history->entries, ((Ranked *) lfirst(cell))->entry);
-	history->log = log;
-	history->desc = trail->desc;
 	return history;
 }
 
@@ -109,6 +178,7 @@ history_in(Timeline *table, Oid log, Span key, bool exhaustive)
 List *
 histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive)
 {
+	List *finders = NIL;
 	List *histories = NIL;
 	Span key;
 	ListCell *cell;
@@ -122,7 +192,11 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the key must not be empty"));
 	foreach(cell, list_union_oid((*table)->state->logs, (*table)->coverage->logs))
-		histories = lappend(histories, history_in(*table, lfirst_oid(cell), key, exhaustive));
+		finders = lappend(finders, finder_new(*table, lfirst_oid(cell)));
+	foreach(cell, finders)
+		search_log(*table, finders, lfirst(cell), key, exhaustive);
+	foreach(cell, finders)
+		histories = lappend(histories, history_of(lfirst(cell)));
 	if (histories == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("the log of %s was dropped", (*table)->name));
