@@ -56,6 +56,10 @@ INSERT INTO test_src1 VALUES ('99999999999999999999');
 \echo :SQLSTATE
 SELECT id FROM test_src1 ORDER BY id;
 
+-- Nor is a key rounded to fit.
+ALTER TABLE rowlog ALTER pk TYPE numeric(9, 0);
+INSERT INTO test_src1 VALUES ('7.4');
+
 -- The enum has a label for TRUNCATE.
 SELECT rowlog.enable('test_src1', 'diff=>a');
 TRUNCATE test_src1;

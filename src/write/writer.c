@@ -176,6 +176,26 @@ build_writer(Writer *writer)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Some input functions round or cut a value to fit, which would make it another row's key. */
+static Datum
+convert(TextCodec *codec, Span text)
+{
+	Datum value = value_from_text(codec, text);
+	bool fits = true;
+
+	if (text.data != NULL && codec->base_type == NAMEOID)
+		fits = text.len < NAMEDATALEN;
+	else if (text.data != NULL && codec->base_type == NUMERICOID)
+		fits = DatumGetBool(DirectFunctionCall2(
+			numeric_eq, value,
+			DirectFunctionCall3(numeric_in, CStringGetDatum(span_to_cstring(text)), InvalidOid,
+								Int32GetDatum(-1))));
+	if (!fits)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("the value would be cut or rounded"));
+	return value;
+}
+
 static void
 fill_row(Writer *writer, const NewEntry *entry)
 {
@@ -196,8 +216,8 @@ fill_row(Writer *writer, const NewEntry *entry)
 			if (source->conversion == NULL)
 				continue;
 			writer->converting = i + 1;
-			values[i] = value_from_text(source->conversion,
-										isnull[i] ? NULL_SPAN : span_of_text(values[i]));
+			values[i] =
+				convert(source->conversion, isnull[i] ? NULL_SPAN : span_of_text(values[i]));
 			writer->converting = 0;
 		}
 		else if (source->sequence != NULL)
