@@ -34,7 +34,10 @@ fail(const char *what)
 	abort();
 }
 
-/* The linker sends rowlog's palloc() here, so that ASan sees the end of each chunk. */
+/*
+ * The linker sends rowlog's palloc() here, so that ASan sees the end of each chunk.  The
+ * fuzzed code must not pfree() or repalloc() these.
+ */
 extern void *exact_alloc(Size size) __asm__("__wrap_palloc");
 extern void *exact_alloc0(Size size) __asm__("__wrap_palloc0");
 
@@ -78,7 +81,7 @@ same_texts(List *a, List *b)
 		PG_END_TRY();                                                                              \
 	} while (0)
 
-/* hstore takes a comma in a key, or at the start of a value, as text.  rowlog refuses it. */
+/* hstore takes a comma in a key, or at the start of a value, as text; rowlog does not. */
 static bool
 has_stray_comma(HStore *store, const char *literal)
 {
@@ -101,10 +104,12 @@ fuzz_args(List *texts)
 	List *again;
 
 	ATTEMPT(store = pairs_parse(linitial(texts)), code);
+	if (store != NULL && has_stray_comma(store, linitial(texts)))
+		store = NULL;
 	code = 0;
 	ATTEMPT(args = args_parse(list_make1(linitial(texts))), code);
 	check(code != ERRCODE_INTERNAL_ERROR);
-	check(code != ERRCODE_SYNTAX_ERROR || store == NULL || has_stray_comma(store, linitial(texts)));
+	check(code != ERRCODE_SYNTAX_ERROR || store == NULL);
 	if (code != 0)
 		return;
 
