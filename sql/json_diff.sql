@@ -42,6 +42,15 @@ SELECT rowlog.json_diff('1', '2', '{"type": "objectArray", "keyFields": "id"}');
 SELECT rowlog.json_diff('1', '2', '{"keyfields": []}');
 SELECT rowlog.json_diff('1', '2', '"array"');
 
+-- Among this many items, some share a hash.
+SELECT type, jsonb_array_length(diff -> 'newItems') AS new, jsonb_array_length(diff -> 'removedItems') AS removed,
+       jsonb_array_length(diff -> 'modifiedItems') AS modified
+FROM (SELECT jsonb_agg(jsonb_build_object('id', n, 'v', 0)) FILTER (WHERE n <= 101000) AS old,
+             jsonb_agg(jsonb_build_object('id', n, 'v', (n = 100500)::integer) ORDER BY -n) FILTER (WHERE n > 100000) AS new
+      FROM generate_series(1, 201000) n) arrays,
+     unnest('{array,objectArray}'::text[]) type,
+     rowlog.json_diff(old, new, jsonb_build_object('type', type)) diff;
+
 -- Nesting that is too deep for the stack gets the server's error.
 CREATE TABLE deep AS SELECT (repeat('[', 2000) || repeat(']', 2000))::jsonb AS doc;
 SELECT rowlog.json_diff('[]', doc) -> 'newItems' = doc AS shown FROM deep;

@@ -53,6 +53,11 @@ UPDATE rowlog SET data_new = data_new || 'b=>maybe, j=>"{\"a\":", n=>1x, a=>"{1,
 TABLE entries;
 TABLE details;
 
+-- Only the whole text of an array is read as one.
+SELECT stored, rowlog.entry_raw_data('', hstore('a', stored), 'S') -> 'a' AS json
+FROM unnest(ARRAY['{a,"",NULL,"NULL","\"\\"}', '[-1:-1][2:3]={{a,b}}', '{{{{{{a}}}}}}', '{{{{{{{a}}}}}}}',
+                  '', '{', '{a,}', '{,a}', '{a}b', '{"a"b}', '{a"b"}', '{"a', '{"a\', '[1:1]']) stored;
+
 -- Where the layout does not fit the values, all are strings.
 UPDATE rowlog SET data_old = 'n=>1', data_new = 'n=>2, x=>NULL' WHERE id = 2;
 SELECT layout, rowlog.entry_diff(data_old, data_new, layout) - 'diffType' AS diff

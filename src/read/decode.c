@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/numeric.h"
@@ -51,7 +50,7 @@ decode_fields(NullableDatum data_old, NullableDatum data_new, NullableDatum layo
 	HStore *new = data_new.isnull ? NULL : pairs_from_datum(data_new.value);
 	int old_count = old ? (int) HS_COUNT(old) : 0;
 	int new_count = new ? (int) HS_COUNT(new) : 0;
-	Fields fields = {palloc0((old_count + new_count) * sizeof(Field))};
+	Fields fields = {palloc((old_count + new_count) * sizeof(Field))};
 
 	for (int i = 0, j = 0; i < old_count || j < new_count;)
 	{
@@ -61,10 +60,10 @@ decode_fields(NullableDatum data_old, NullableDatum data_new, NullableDatum layo
 		if (i < old_count && j < new_count)
 			order = span_compare(pairs_key(old, i), pairs_key(new, j));
 		field->name = order <= 0 ? pairs_key(old, i) : pairs_key(new, j);
-		if ((field->has_old = order <= 0))
-			field->old = pairs_value(old, i++);
-		if ((field->has_new = order >= 0))
-			field->new = pairs_value(new, j++);
+		field->has_old = order <= 0;
+		field->has_new = order >= 0;
+		field->old = field->has_old ? pairs_value(old, i++) : NULL_SPAN;
+		field->new = field->has_new ? pairs_value(new, j++) : NULL_SPAN;
 	}
 	apply_layout(&fields, layout);
 	return fields;
@@ -82,15 +81,15 @@ field_changed(const Field *field)
  * PostgreSQL 15 has no soft input errors.  The input functions called here hold no
  * resource but memory when they reject a text, so no subtransaction is needed.
  */
-static bool
-try_input(FmgrInfo *input, Span text, Oid ioparam, Datum *result)
+bool
+try_builtin_input(Oid function, Span text, Datum *result)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	volatile bool parsed = true;
 
 	PG_TRY();
 	{
-		*result = InputFunctionCall(input, span_to_cstring(text), ioparam, -1);
+		*result = OidInputFunctionCall(function, span_to_cstring(text), InvalidOid, -1);
 	}
 	PG_CATCH();
 	{
@@ -105,15 +104,6 @@ try_input(FmgrInfo *input, Span text, Oid ioparam, Datum *result)
 	}
 	PG_END_TRY();
 	return parsed;
-}
-
-bool
-try_builtin_input(Oid function, Span text, Datum *result)
-{
-	FmgrInfo input;
-
-	fmgr_info(function, &input);
-	return try_input(&input, text, InvalidOid, result);
 }
 
 /* Without its sign. */
@@ -134,18 +124,14 @@ static bool
 fits_jsonb(Span json, double *exponent_sum)
 {
 	int depth = 0;
-	bool in_string = false;
 
 	for (int i = 0; i < json.len && depth <= MAX_JSON_DEPTH; i++)
 	{
 		char c = json.data[i];
 
-		if (c == '\\')
-			i++;
-		else if (c == '"')
-			in_string = !in_string;
-		else if (in_string)
-			continue;
+		if (c == '"')
+			while (++i < json.len && json.data[i] != '"')
+				i += json.data[i] == '\\';
 		else if ((c == 'e' || c == 'E') && i > 0 && isdigit((unsigned char) json.data[i - 1]))
 			*exponent_sum += exponent_at(json, i + 1);
 		else
@@ -188,7 +174,6 @@ scalar_json(JsonKind kind, Span text, double *exponent_sum)
 {
 	JsonbValue *value = json_string(text);
 	Datum parsed;
-	bool truth;
 
 	if (text.len == 0)
 		return value;
@@ -201,8 +186,11 @@ scalar_json(JsonKind kind, Span text, double *exponent_sum)
 				*value = (JsonbValue){jbvNumeric, .val.numeric = DatumGetNumeric(parsed)};
 			break;
 		case KIND_BOOLEAN:
-			if (parse_bool(span_to_cstring(text), &truth))
-				*value = (JsonbValue){jbvBool, .val.boolean = truth};
+			/* "t" and "f" are how an array has them. */
+			if (span_equal(text, span_of("true")) || span_equal(text, span_of("t")))
+				*value = (JsonbValue){jbvBool, .val.boolean = true};
+			else if (span_equal(text, span_of("false")) || span_equal(text, span_of("f")))
+				*value = (JsonbValue){jbvBool, .val.boolean = false};
 			break;
 		case KIND_JSON:
 			if (fits_jsonb(text, exponent_sum) && try_builtin_input(F_JSONB_IN, text, &parsed))
@@ -217,71 +205,99 @@ scalar_json(JsonKind kind, Span text, double *exponent_sum)
 	return value;
 }
 
-/* As text[], so that the elements' own input function does not run.  NULL if malformed. */
-static ArrayType *
-parse_array(Span text, char delimiter)
+/*
+ * Reads what array_out() prints.  array_in() would want the elements' type, obey the
+ * reader's array_nulls, and take most of the time of a diff.
+ */
+typedef struct ArrayReader
 {
-	ArrayMetaState elements = {TEXTOID, -1, false, TYPALIGN_INT, delimiter, TEXTOID, F_TEXTIN};
-	bool array_nulls = Array_nulls;
-	volatile bool parsed = false;
-	FmgrInfo input;
-	Datum array;
+	char *next; /* in a copy, in which elements lose their escapes */
+	const Tag *tag;
+	double exponent_sum;
+} ArrayReader;
 
-	fmgr_info(F_TEXTIN, &elements.proc);
-	fmgr_info(F_ARRAY_IN, &input);
-	input.fn_extra = &elements;
-	Array_nulls = true;
-	PG_TRY();
-	{
-		parsed = try_input(&input, text, TEXTOID, &array);
-	}
-	PG_FINALLY();
-	{
-		Array_nulls = array_nulls;
-	}
-	PG_END_TRY();
-	return parsed ? DatumGetArrayTypeP(array) : NULL;
+static bool
+read_char(ArrayReader *reader, char wanted)
+{
+	if (*reader->next != wanted)
+		return false;
+	reader->next++;
+	return true;
 }
 
+/* NULL if malformed. */
 static JsonbValue *
-push_dimension(JsonbParseState **state, ArrayType *array, int dimension, ArrayIterator elements,
-			   JsonKind kind, double *exponent_sum)
+read_element(ArrayReader *reader)
 {
-	pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
-	for (int i = 0; dimension < ARR_NDIM(array) && i < ARR_DIMS(array)[dimension]; i++)
+	bool quoted = read_char(reader, '"');
+	const char ends[] = {'}', '{', '"', '\\', reader->tag->delimiter, '\0'};
+	char *start = reader->next;
+	Span text = {start, 0};
+
+	if (!quoted)
 	{
-		Datum element;
-		bool isnull;
+		reader->next += text.len = (int) strcspn(start, ends);
+		if (text.len == 0)
+			return NULL;
+		if (span_equal(text, span_of("NULL")))
+			text = NULL_SPAN;
+	}
+	while (quoted && !read_char(reader, '"'))
+	{
+		read_char(reader, '\\');
+		if (*reader->next == '\0')
+			return NULL;
+		start[text.len++] = *reader->next++;
+	}
+	return scalar_json(reader->tag->kind, text, &reader->exponent_sum);
+}
+
+static bool
+read_array(ArrayReader *reader, JsonBuilder *array, int dimension)
+{
+	*array = NEW_ARRAY;
+	if (dimension > MAXDIM || !read_char(reader, '{'))
+		return false;
+	if (read_char(reader, '}'))
+		return true;
+	do
+	{
+		JsonBuilder inner;
+		JsonbValue *item;
 
 		CHECK_FOR_INTERRUPTS();
-		if (dimension + 1 < ARR_NDIM(array))
-			push_dimension(state, array, dimension + 1, elements, kind, exponent_sum);
-		else if (array_iterate(elements, &element, &isnull))
-			pushJsonbValue(
-				state, WJB_ELEM,
-				scalar_json(kind, isnull ? NULL_SPAN : span_of_text(element), exponent_sum));
-	}
-	return pushJsonbValue(state, WJB_END_ARRAY, NULL);
+		if (*reader->next == '{')
+			item = read_array(reader, &inner, dimension + 1) ? json_finish(&inner) : NULL;
+		else
+			item = read_element(reader);
+		if (item == NULL)
+			return false;
+		json_append(array, item);
+	} while (read_char(reader, reader->tag->delimiter));
+	return read_char(reader, '}');
 }
 
 /* One side of the field as JSON; a NULL pointer for SQL NULL. */
 JsonbValue *
 field_json(const Field *field, Span text)
 {
-	JsonbParseState *state = NULL;
-	double exponent_sum = 0;
-	ArrayType *array;
+	ArrayReader reader = {.tag = &field->tag};
+	JsonBuilder array;
 
 	if (text.data == NULL)
 		return NULL;
 	if (field_is_hidden(field))
 		return json_string(text);
 	if (field->tag.delimiter == '\0')
-		return scalar_json(field->tag.kind, text, &exponent_sum);
-	if ((array = parse_array(text, field->tag.delimiter)) == NULL)
+		return scalar_json(field->tag.kind, text, &reader.exponent_sum);
+
+	/* JSON has no place for bounds such as "[0:1]=". */
+	reader.next = span_to_cstring(text);
+	if (*reader.next == '[')
+		reader.next += strspn(reader.next, "[:]=-" DIGITS);
+	if (!read_array(&reader, &array, 1) || *reader.next != '\0')
 		return json_string(text);
-	return json_of(JsonbValueToJsonb(push_dimension(
-		&state, array, 0, array_create_iterator(array, 0, NULL), field->tag.kind, &exponent_sum)));
+	return json_of(JsonbValueToJsonb(json_finish(&array)));
 }
 
 /* Digits and at most one point, which is how JSON would print the number anyway. */
@@ -314,17 +330,16 @@ field_print(StringInfo out, const Field *field, Span text)
 Datum
 fields_to_jsonb(const Fields *fields, bool new_side)
 {
-	JsonbParseState *state = NULL;
+	JsonBuilder object = NEW_OBJECT;
 
-	pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
 	for (int i = 0; i < fields->count; i++)
 	{
 		const Field *field = &fields->items[i];
 		Span text = new_side ? field->new : field->old;
 
 		if (new_side ? field->has_new : field->has_old)
-			json_push(&state, field->name,
-					  text.data ? field_json(field, text) : json_string(NULL_SPAN));
+			json_put(&object, field->name,
+					 text.data ? field_json(field, text) : json_string(NULL_SPAN));
 	}
-	return JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_OBJECT, NULL)));
+	return JsonbPGetDatum(JsonbValueToJsonb(json_finish(&object)));
 }

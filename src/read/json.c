@@ -1,7 +1,7 @@
 /*
  * json.c
- *		What the server's jsonb routines lack: compact text, and an equality that
- *		tells 1.0 from 1.00.  Nothing here recurses.
+ *		What the server's jsonb routines lack: compact text, an equality that tells
+ *		1.0 from 1.00, and a cheap way to build.  Nothing here recurses.
  */
 #include "postgres.h"
 
@@ -32,23 +32,48 @@ json_string(Span text)
 }
 
 /* An absent array has no items. */
-JsonbValue *
-json_items(const JsonbValue *array, int *count)
+int
+json_length(const JsonbValue *array)
 {
+	return array ? (int) JsonContainerSize(array->val.binary.data) : 0;
+}
+
+/* Fills in json_length() items. */
+void
+json_items(const JsonbValue *array, JsonbValue *items)
+{
+	int count = json_length(array);
 	JsonbIterator *iterator;
-	JsonbValue *items;
 	JsonbValue start;
 
-	*count = array ? (int) JsonContainerSize(array->val.binary.data) : 0;
-	items = palloc_extended(*count * sizeof(JsonbValue), MCXT_ALLOC_HUGE);
-	if (*count == 0)
-		return items;
+	if (count == 0)
+		return;
 	iterator = JsonbIteratorInit(array->val.binary.data);
 	JsonbIteratorNext(&iterator, &start, true);
-	for (int i = 0; i < *count; i++)
+	for (int i = 0; i < count; i++)
 		JsonbIteratorNext(&iterator, &items[i], true);
 	pfree(iterator);
-	return items;
+}
+
+/* Most strings need no escape, and so no terminated copy for escape_json(). */
+static bool
+print_plain_string(StringInfo out, const char *text, int length)
+{
+	char *end;
+
+	enlargeStringInfo(out, length + 2);
+	end = out->data + out->len;
+	*end++ = '"';
+	for (int i = 0; i < length; i++)
+	{
+		if ((unsigned char) text[i] < ' ' || text[i] == '"' || text[i] == '\\')
+			return false;
+		*end++ = text[i];
+	}
+	*end++ = '"';
+	*end = '\0';
+	out->len += length + 2;
+	return true;
 }
 
 static void
@@ -58,6 +83,8 @@ print_scalar(StringInfo out, const JsonbValue *value)
 
 	if (value->type == jbvString)
 	{
+		if (print_plain_string(out, value->val.string.val, value->val.string.len))
+			return;
 		text = pnstrdup(value->val.string.val, value->val.string.len);
 		escape_json(out, text);
 	}
@@ -125,16 +152,6 @@ json_text(const JsonbValue *value)
 	return text;
 }
 
-static Span
-bytes_of(const JsonbValue *value)
-{
-	if (value->type == jbvString)
-		return (Span){value->val.string.val, value->val.string.len};
-	if (value->type == jbvNumeric)
-		return (Span){(const char *) value->val.numeric, VARSIZE_ANY(value->val.numeric)};
-	return (Span){(const char *) value->val.binary.data, value->val.binary.len};
-}
-
 /* Equal means the same compact text. */
 bool
 json_equal(const JsonbValue *a, const JsonbValue *b)
@@ -145,17 +162,70 @@ json_equal(const JsonbValue *a, const JsonbValue *b)
 		return false;
 	if (a->type == jbvNull || a->type == jbvBool)
 		return a->type == jbvNull || a->val.boolean == b->val.boolean;
-	return span_equal(bytes_of(a), bytes_of(b)) ||
+	return span_equal(json_bytes(a), json_bytes(b)) ||
 		   (a->type != jbvString && span_equal(json_text(a), json_text(b)));
 }
 
-/* Adds a key to the open object, and its value if one is given. */
-void
-json_push(JsonbParseState **state, Span key, const JsonbValue *value)
+/* Makes room for one more member. */
+static void *
+grow(JsonBuilder *builder, void *members, int count, Size size)
 {
-	pushJsonbValue(state, WJB_KEY, json_string(key));
-	if (value != NULL)
-		pushJsonbValue(state, WJB_VALUE, unconstify(JsonbValue *, value));
+	if (count < builder->capacity)
+		return members;
+	builder->capacity = Max(4, 2 * count);
+	if (count == 0)
+		return MemoryContextAlloc(CurrentMemoryContext, builder->capacity * size);
+	return repalloc_huge(members, builder->capacity * size);
+}
+
+/* JsonbValueToJsonb() takes no jbvBinary inside a container. */
+static const JsonbValue *
+unpacked(const JsonbValue *value)
+{
+	JsonbParseState *state = NULL;
+
+	if (value->type != jbvBinary)
+		return value;
+	return pushJsonbValue(&state, WJB_ELEM, unconstify(JsonbValue *, value));
+}
+
+/* The key must be new to the object. */
+void
+json_put(JsonBuilder *object, Span key, const JsonbValue *value)
+{
+	int count = object->value.val.object.nPairs++;
+	JsonbPair *pairs = grow(object, object->value.val.object.pairs, count, sizeof(JsonbPair));
+
+	object->value.val.object.pairs = pairs;
+	pairs[count].key = (JsonbValue){
+		jbvString, .val.string = {.len = key.len, .val = unconstify(char *, key.data)}};
+	pairs[count].value = *unpacked(value);
+}
+
+void
+json_append(JsonBuilder *array, const JsonbValue *value)
+{
+	int count = array->value.val.array.nElems++;
+	JsonbValue *items = grow(array, array->value.val.array.elems, count, sizeof(JsonbValue));
+
+	array->value.val.array.elems = items;
+	items[count] = *unpacked(value);
+}
+
+#define ST_SORT sort_pairs
+#define ST_ELEMENT_TYPE JsonbPair
+#define ST_COMPARE(a, b) span_compare(json_bytes(&(a)->key), json_bytes(&(b)->key))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+/* For JsonbValueToJsonb() or another builder.  Points into this one. */
+JsonbValue *
+json_finish(JsonBuilder *builder)
+{
+	if (builder->value.type == jbvObject && builder->value.val.object.nPairs > 1)
+		sort_pairs(builder->value.val.object.pairs, builder->value.val.object.nPairs);
+	return &builder->value;
 }
 
 static void
@@ -185,7 +255,7 @@ key_walk_start(KeyWalk *walk, const JsonbValue *old, const JsonbValue *new)
 static JsonbValue *
 take_value(KeyWalk *walk, int side)
 {
-	walk->key = bytes_of(&walk->next_key[side]);
+	walk->key = json_bytes(&walk->next_key[side]);
 	JsonbIteratorNext(&walk->iterator[side], &walk->storage[side], true);
 	advance(walk, side);
 	return &walk->storage[side];
@@ -199,7 +269,7 @@ key_walk_next(KeyWalk *walk)
 
 	CHECK_FOR_INTERRUPTS();
 	if (walk->has_next[0] && walk->has_next[1])
-		order = span_compare(bytes_of(&walk->next_key[0]), bytes_of(&walk->next_key[1]));
+		order = span_compare(json_bytes(&walk->next_key[0]), json_bytes(&walk->next_key[1]));
 	else if (walk->has_next[0] || walk->has_next[1])
 		order = walk->has_next[0] ? -1 : 1;
 	else

@@ -4,62 +4,82 @@
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
+
 #include "common/key.h"
-#include "common/spanmap.h"
 #include "read/json_diff.h"
 
 #define ITEM_KEY "key"
 
 PG_FUNCTION_INFO_V1(rowlog_json_diff);
 
-enum
-{
-	OLD,
-	NEW
-};
+#define UNMATCHED (-1)
 
-/* The items that share a key, or a text. */
-typedef struct ItemGroup
+/* The items of both arrays, the old ones first. */
+typedef struct Items
 {
-	int count[2];
-	int item[2]; /* the last one of each side */
-} ItemGroup;
-
-typedef struct Side
-{
-	JsonbValue *items;
+	JsonbValue *values;
+	int *partners; /* the item of the other array that each is matched with */
+	int old_count;
 	int count;
-	ItemGroup **by_key;	 /* NULL for an item that has no key */
-	ItemGroup **by_text; /* NULL for an item that is matched by its key */
-} Side;
+} Items;
 
-void
-diff_open(JsonbParseState **state, const char *type)
+/*
+ * An item's hash above its number.  Sorting these finds equal items; in a long array, a
+ * hash table would miss the processor's cache several times for each.
+ */
+typedef uint64 Ticket;
+
+#define ticket_item(ticket) ((int) (uint32) (ticket))
+
+#define ST_SORT sort_tickets
+#define ST_ELEMENT_TYPE Ticket
+#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
+#define ST_SCOPE static
+#define ST_DEFINE
+#include "lib/sort_template.h"
+
+JsonBuilder
+diff_new(const char *type)
 {
-	pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
-	json_push(state, span_of(DIFF_TYPE_KEY), json_string(span_of(type)));
+	JsonBuilder diff = NEW_OBJECT;
+
+	json_put(&diff, span_of(DIFF_TYPE_KEY), json_string(span_of(type)));
+	return diff;
 }
 
 /* Adds a data key, escaped if it could be taken for the object's reserved one. */
 void
-diff_push(JsonbParseState **state, Span key, const char *reserved, Span change)
+diff_put(JsonBuilder *diff, Span key, const char *reserved, Span change)
 {
 	if (span_equal(key, span_of(reserved)) || (key.len > 0 && key.data[0] == '\\'))
 		key = span_of(psprintf("\\%s", span_to_cstring(key)));
-	json_push(state, key, json_string(change));
+	json_put(diff, key, json_string(change));
+}
+
+static void
+print_side(StringInfo out, const JsonbValue *value, const char *absent)
+{
+	if (value != NULL)
+		json_print(out, value);
+	else
+		appendStringInfoString(out, absent);
 }
 
 static Span
-change_text(const JsonbValue *old, const JsonbValue *new, const char *absent)
+change_text(StringInfo scratch, const JsonbValue *old, const JsonbValue *new, const char *absent)
 {
-	return span_of(psprintf("%s" ARROW "%s", old ? span_to_cstring(json_text(old)) : absent,
-							new ? span_to_cstring(json_text(new)) : absent));
+	resetStringInfo(scratch);
+	print_side(scratch, old, absent);
+	appendStringInfoString(scratch, ARROW);
+	print_side(scratch, new, absent);
+	return span_copy((Span){scratch->data, scratch->len});
 }
 
 /* Returns whether any key differs. */
 static bool
-push_changed_keys(JsonbParseState **state, const JsonbValue *old, const JsonbValue *new,
-				  const char *reserved)
+put_changed_keys(JsonBuilder *diff, StringInfo scratch, const JsonbValue *old,
+				 const JsonbValue *new, const char *reserved)
 {
 	KeyWalk walk;
 	bool changed = false;
@@ -67,149 +87,217 @@ push_changed_keys(JsonbParseState **state, const JsonbValue *old, const JsonbVal
 	for (key_walk_start(&walk, old, new); key_walk_next(&walk);)
 		if (!json_equal(walk.old, walk.new))
 		{
-			diff_push(state, walk.key, reserved, change_text(walk.old, walk.new, "undefined"));
+			diff_put(diff, walk.key, reserved,
+					 change_text(scratch, walk.old, walk.new, "undefined"));
 			changed = true;
 		}
 	return changed;
 }
 
-/* NULL if a field is missing.  For matching, strings keep their quotes: "2" is not 2. */
-static Span
-item_key(const JsonbValue *item, List *fields, bool for_matching)
+/* False if the item lacks the field, or has null there. */
+static bool
+get_key_field(const JsonbValue *item, const char *name, JsonbValue *value)
 {
-	Span *parts;
-	ListCell *cell;
+	return json_is_object(item) &&
+		   getKeyJsonValueFromContainer(item->val.binary.data, name, (int) strlen(name), value) !=
+			   NULL &&
+		   value->type != jbvNull;
+}
 
-	if (!json_is_object(item))
-		return NULL_SPAN;
-	parts = palloc(list_length(fields) * sizeof(Span));
-	foreach(cell, fields)
-	{
-		Span name = span_of(lfirst(cell));
-		JsonbValue value;
+/* The key as it is shown, of an item that has one. */
+static Span
+item_key(const JsonbValue *item, List *fields)
+{
+	Span *parts = palloc0(list_length(fields) * sizeof(Span));
+	JsonbValue value;
 
-		if (getKeyJsonValueFromContainer(item->val.binary.data, name.data, name.len, &value) ==
-				NULL ||
-			value.type == jbvNull)
-			return NULL_SPAN;
-		parts[foreach_current_index(cell)] =
-			value.type == jbvString && !for_matching
-				? (Span){value.val.string.val, value.val.string.len}
-				: json_text(&value);
-	}
+	for (int i = 0; i < list_length(fields) && get_key_field(item, list_nth(fields, i), &value);
+		 i++)
+		parts[i] = value.type == jbvString ? (Span){value.val.string.val, value.val.string.len}
+										   : json_text(&value);
 	return key_join(parts, list_length(fields));
 }
 
-static ItemGroup *
-join_group(SpanMap *groups, Span name, int side, int item)
+/* Prints what the item is matched by: its key, or with no fields all of it.  False if it has none.
+ */
+static bool
+print_identity(StringInfo out, const JsonbValue *item, List *fields)
 {
-	void **slot;
-	ItemGroup *group;
+	JsonbValue value;
+	ListCell *cell;
+
+	if (fields == NIL)
+		json_print(out, item);
+	foreach(cell, fields)
+	{
+		if (!get_key_field(item, lfirst(cell), &value))
+			return false;
+		json_print(out, &value);
+		appendStringInfoChar(out, ',');
+	}
+	return true;
+}
+
+static bool
+same_identity(const JsonbValue *a, const JsonbValue *b, List *fields)
+{
+	JsonbValue of_a;
+	JsonbValue of_b;
+	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
-	if (name.data == NULL)
-		return NULL;
-	slot = spanmap_slot(groups, name);
-	if (*slot == NULL)
-		*slot = palloc0(sizeof(ItemGroup));
-	group = *slot;
-	group->count[side]++;
-	group->item[side] = item;
-	return group;
+	foreach(cell, fields)
+		if (!get_key_field(a, lfirst(cell), &of_a) || !get_key_field(b, lfirst(cell), &of_b) ||
+			!json_equal(&of_a, &of_b))
+			return false;
+	return fields != NIL || json_equal(a, b);
 }
 
-static bool
-is_pair(const ItemGroup *group)
+/*
+ * Matching visits items in no order, and a long array is larger than the cache.  So it asks
+ * for an item's JsonbValue two strides ahead, and for the bytes behind that one stride ahead.
+ */
+#define STRIDE 8
+
+/* GCC drops a call to a function that only prefetches. */
+static pg_attribute_always_inline void
+prefetch(const Items *items, int near, int far)
 {
-	return group != NULL && group->count[OLD] == 1 && group->count[NEW] == 1;
+#ifdef __GNUC__
+	if (far != UNMATCHED)
+		__builtin_prefetch(&items->values[far]);
+	if (near != UNMATCHED && items->values[near].type != jbvNull &&
+		items->values[near].type != jbvBool)
+	{
+		Span bytes = json_bytes(&items->values[near]);
+
+		__builtin_prefetch(bytes.data);
+		__builtin_prefetch(bytes.data + bytes.len);
+	}
+#endif
 }
 
-/* Pairs items up by key where that is unambiguous, and groups the rest by their text. */
+/* Gives as many of a group's old items as possible one of its new ones. */
 static void
-group_items(Side *sides, List *key_fields)
+pair_up(Items *items, const Ticket *group, int count)
 {
-	SpanMap *keys = spanmap_new(key_fields ? sides[OLD].count : 0);
-	SpanMap *texts = spanmap_new(key_fields ? 0 : sides[OLD].count);
-
-	for (int s = OLD; s <= NEW; s++)
-	{
-		sides[s].by_key = palloc0(sides[s].count * sizeof(ItemGroup *));
-		sides[s].by_text = palloc0(sides[s].count * sizeof(ItemGroup *));
-		for (int i = 0; key_fields != NIL && i < sides[s].count; i++)
-			sides[s].by_key[i] =
-				join_group(keys, item_key(&sides[s].items[i], key_fields, true), s, i);
-	}
-	for (int s = OLD; s <= NEW; s++)
-		for (int i = 0; i < sides[s].count; i++)
-			if (!is_pair(sides[s].by_key[i]))
-				sides[s].by_text[i] = join_group(texts, json_text(&sides[s].items[i]), s, i);
+	for (int i = 0, j = 0; i < count && j < count;)
+		if (ticket_item(group[i]) >= items->old_count)
+			i++;
+		else if (ticket_item(group[j]) < items->old_count)
+			j++;
+		else
+		{
+			items->partners[ticket_item(group[i])] = ticket_item(group[j]);
+			items->partners[ticket_item(group[j++])] = ticket_item(group[i++]);
+		}
 }
 
-/* Lists the items that one side has more of.  Returns whether there are any. */
-static bool
-push_surplus(JsonbParseState **state, const char *name, Side *sides, int side)
+/* Matches the items that are still free, by their text or by a key that is not repeated. */
+static void
+match_items(Items *items, StringInfo scratch, List *key_fields)
 {
-	bool any = false;
+	Ticket *tickets = palloc_extended(items->count * sizeof(Ticket), MCXT_ALLOC_HUGE);
+	int count = 0;
 
-	json_push(state, span_of(name), NULL);
-	pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
-	for (int i = 0; i < sides[side].count; i++)
+	for (int i = 0; i < items->count; i++)
 	{
-		ItemGroup *group = sides[side].by_text[i];
-
-		if (group == NULL || group->count[side] <= group->count[!side])
-			continue;
-		group->count[side]--;
-		pushJsonbValue(state, WJB_ELEM, &sides[side].items[i]);
-		any = true;
+		CHECK_FOR_INTERRUPTS();
+		resetStringInfo(scratch);
+		if (items->partners[i] == UNMATCHED &&
+			print_identity(scratch, &items->values[i], key_fields))
+			tickets[count++] =
+				(Ticket) hash_bytes((unsigned char *) scratch->data, scratch->len) << 32 | i;
 	}
-	pushJsonbValue(state, WJB_END_ARRAY, NULL);
-	return any;
+	sort_tickets(tickets, count);
+	for (int start = 0, ahead = 0, end; start < count; start = end)
+	{
+		const JsonbValue *first = &items->values[ticket_item(tickets[start])];
+
+		for (; ahead < Min(start + STRIDE, count - STRIDE); ahead++)
+			prefetch(items, ticket_item(tickets[ahead]), ticket_item(tickets[ahead + STRIDE]));
+
+		/* Those that only share the hash move behind the group. */
+		for (int i = end = start + 1; i < count && tickets[i] >> 32 == tickets[start] >> 32; i++)
+			if (same_identity(first, &items->values[ticket_item(tickets[i])], key_fields))
+			{
+				Ticket member = tickets[i];
+
+				tickets[i] = tickets[end];
+				tickets[end++] = member;
+			}
+		if (key_fields == NIL || end - start == 2)
+			pair_up(items, tickets + start, end - start);
+	}
+	pfree(tickets);
 }
 
+/* Returns whether the list has any item. */
 static bool
-push_modified(JsonbParseState **state, Side *sides, List *key_fields)
+put_list(JsonBuilder *diff, const char *name, JsonBuilder list)
 {
-	bool any = false;
+	json_put(diff, span_of(name), json_finish(&list));
+	return list.value.val.array.nElems > 0;
+}
 
-	json_push(state, span_of("modifiedItems"), NULL);
-	pushJsonbValue(state, WJB_BEGIN_ARRAY, NULL);
-	for (int i = 0; i < sides[NEW].count; i++)
+static JsonBuilder
+unmatched_items(const Items *items, int start, int end)
+{
+	JsonBuilder list = NEW_ARRAY;
+
+	for (int i = start; i < end; i++)
+		if (items->partners[i] == UNMATCHED)
+			json_append(&list, &items->values[i]);
+	return list;
+}
+
+static JsonBuilder
+modified_items(const Items *items, StringInfo scratch, List *key_fields)
+{
+	JsonBuilder list = NEW_ARRAY;
+
+	for (int i = items->old_count; i < items->count; i++)
 	{
-		ItemGroup *group = sides[NEW].by_key[i];
-		JsonbValue *new = &sides[NEW].items[i];
+		const JsonbValue *new = &items->values[i];
+		JsonBuilder item = NEW_OBJECT;
 
-		if (!is_pair(group) || json_equal(&sides[OLD].items[group->item[OLD]], new))
+		if (i + 2 * STRIDE < items->count)
+			prefetch(items, items->partners[i + STRIDE], items->partners[i + 2 * STRIDE]);
+		if (items->partners[i] == UNMATCHED || json_equal(&items->values[items->partners[i]], new))
 			continue;
-		pushJsonbValue(state, WJB_BEGIN_OBJECT, NULL);
-		json_push(state, span_of(ITEM_KEY), json_string(item_key(new, key_fields, false)));
-		push_changed_keys(state, &sides[OLD].items[group->item[OLD]], new, ITEM_KEY);
-		pushJsonbValue(state, WJB_END_OBJECT, NULL);
-		any = true;
+		json_put(&item, span_of(ITEM_KEY), json_string(item_key(new, key_fields)));
+		put_changed_keys(&item, scratch, &items->values[items->partners[i]], new, ITEM_KEY);
+		json_append(&list, json_finish(&item));
 	}
-	pushJsonbValue(state, WJB_END_ARRAY, NULL);
-	return any;
+	return list;
 }
 
 /* Returns whether the arrays differ. */
 static bool
-push_changed_items(JsonbParseState **state, const JsonbValue *old, const JsonbValue *new,
-				   List *key_fields)
+put_changed_items(JsonBuilder *diff, StringInfo scratch, const JsonbValue *old,
+				  const JsonbValue *new, List *key_fields)
 {
 	JsonbValue yes = {jbvBool, .val.boolean = true};
-	Side sides[2];
+	Items items = {.old_count = json_length(old), .count = json_length(old) + json_length(new)};
 	bool changed;
 
-	sides[OLD].items = json_items(old, &sides[OLD].count);
-	sides[NEW].items = json_items(new, &sides[NEW].count);
-	group_items(sides, key_fields);
-	changed = push_surplus(state, "newItems", sides, NEW);
-	changed |= push_surplus(state, "removedItems", sides, OLD);
+	items.values = palloc_extended(items.count * sizeof(JsonbValue), MCXT_ALLOC_HUGE);
+	json_items(old, items.values);
+	json_items(new, items.values + items.old_count);
+	items.partners = palloc(items.count * sizeof(int));
+	for (int i = 0; i < items.count; i++)
+		items.partners[i] = UNMATCHED;
 	if (key_fields != NIL)
-		changed |= push_modified(state, sides, key_fields);
-	if (changed || sides[NEW].count == 0 || json_equal(old, new))
+		match_items(&items, scratch, key_fields);
+	match_items(&items, scratch, NIL);
+
+	changed = put_list(diff, "newItems", unmatched_items(&items, items.old_count, items.count));
+	changed |= put_list(diff, "removedItems", unmatched_items(&items, 0, items.old_count));
+	if (key_fields != NIL)
+		changed |= put_list(diff, "modifiedItems", modified_items(&items, scratch, key_fields));
+	if (changed || items.count == 0 || json_equal(old, new))
 		return changed;
-	json_push(state, span_of("reordered"), &yes);
+	json_put(diff, span_of("reordered"), &yes);
 	return true;
 }
 
@@ -226,26 +314,28 @@ fitting_type(const JsonbValue *old, const JsonbValue *new, DiffType declared)
 
 /*
  * A NULL pointer is SQL NULL, which counts as empty, but still differs from an empty
- * value.  Returns NULL if the two are equal.
+ * value.  Returns whether the two differ.
  */
-JsonbValue *
-json_diff(const JsonbValue *old, const JsonbValue *new, DiffRule rule)
+bool
+json_diff(JsonBuilder *diff, const JsonbValue *old, const JsonbValue *new, DiffRule rule)
 {
-	JsonbParseState *state = NULL;
 	DiffType type = fitting_type(old, new, rule.type);
 	bool changed = (old == NULL) != (new == NULL);
+	StringInfoData scratch;
 
-	diff_open(&state, diff_type_names[type]);
+	initStringInfo(&scratch);
+	*diff = diff_new(diff_type_names[type]);
 	if (type == DIFF_OBJECT)
-		changed |= push_changed_keys(&state, old, new, DIFF_TYPE_KEY);
+		changed |= put_changed_keys(diff, &scratch, old, new, DIFF_TYPE_KEY);
 	else if (type == DIFF_ARRAY)
-		changed |= push_changed_items(&state, old, new, NIL);
+		changed |= put_changed_items(diff, &scratch, old, new, NIL);
 	else if (type == DIFF_OBJECT_ARRAY)
-		changed |= push_changed_items(&state, old, new,
-									  rule.key_fields ? rule.key_fields : list_make1("id"));
+		changed |= put_changed_items(diff, &scratch, old, new,
+									 rule.key_fields ? rule.key_fields : list_make1("id"));
 	else if ((changed = !json_equal(old, new)))
-		json_push(&state, span_of("content"), json_string(change_text(old, new, "null")));
-	return changed ? pushJsonbValue(&state, WJB_END_OBJECT, NULL) : NULL;
+		json_put(diff, span_of("content"), json_string(change_text(&scratch, old, new, "null")));
+	pfree(scratch.data);
+	return changed;
 }
 
 static char *
@@ -270,17 +360,13 @@ parse_config(const JsonbValue *config)
 		config_string(NULL, config);
 	for (key_walk_start(&walk, NULL, config); key_walk_next(&walk);)
 	{
-		int count;
-		JsonbValue *fields;
-
 		if (span_equal(walk.key, span_of("type")))
 			type = config_string(walk.new, config);
 		else if (span_equal(walk.key, span_of("keyFields")) && json_is_array(walk.new))
-		{
-			fields = json_items(walk.new, &count);
-			for (int i = 0; i < count; i++)
-				key_fields = lappend(key_fields, config_string(&fields[i], config));
-		}
+			for (int i = 0; i < json_length(walk.new); i++)
+				key_fields = lappend(key_fields, config_string(getIthJsonbValueFromContainer(
+																   walk.new->val.binary.data, i),
+															   config));
 		else
 			config_string(NULL, config);
 	}
@@ -298,9 +384,9 @@ rowlog_json_diff(PG_FUNCTION_ARGS)
 {
 	DiffRule rule =
 		PG_ARGISNULL(2) ? (DiffRule){DIFF_UNDECLARED} : parse_config(argument(fcinfo, 2));
-	JsonbValue *diff = json_diff(argument(fcinfo, 0), argument(fcinfo, 1), rule);
+	JsonBuilder diff;
 
-	if (diff == NULL)
+	if (!json_diff(&diff, argument(fcinfo, 0), argument(fcinfo, 1), rule))
 		PG_RETURN_NULL();
-	PG_RETURN_JSONB_P(JsonbValueToJsonb(diff));
+	PG_RETURN_JSONB_P(JsonbValueToJsonb(json_finish(&diff)));
 }

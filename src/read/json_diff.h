@@ -7,8 +7,9 @@
 #define DIFF_TYPE_KEY "diffType"
 #define ARROW " -> "
 
-extern JsonbValue *json_diff(const JsonbValue *old, const JsonbValue *new, DiffRule rule);
-extern void diff_open(JsonbParseState **state, const char *type);
-extern void diff_push(JsonbParseState **state, Span key, const char *reserved, Span change);
+extern bool json_diff(JsonBuilder *diff, const JsonbValue *old, const JsonbValue *new,
+					  DiffRule rule);
+extern JsonBuilder diff_new(const char *type);
+extern void diff_put(JsonBuilder *diff, Span key, const char *reserved, Span change);
 
 #endif

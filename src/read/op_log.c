@@ -43,61 +43,46 @@ field_change(StringInfo scratch, const Field *field)
 	return span_copy((Span){scratch->data, scratch->len});
 }
 
-static NullableDatum
-finish_object(JsonbParseState **state)
-{
-	if (*state == NULL)
-		return (NullableDatum){.isnull = true};
-	return (NullableDatum){
-		JsonbPGetDatum(JsonbValueToJsonb(pushJsonbValue(state, WJB_END_OBJECT, NULL)))};
-}
-
-static NullableDatum
+static Datum
 plain_diff(const Fields *fields)
 {
-	JsonbParseState *state = NULL;
-	StringInfo scratch = makeStringInfo();
+	JsonBuilder diff = diff_new("normal");
+	StringInfoData scratch;
 
-	diff_open(&state, "normal");
+	initStringInfo(&scratch);
 	for (int i = 0; i < fields->count; i++)
 		if (is_shown(&fields->items[i], false))
-			diff_push(&state, fields->items[i].name, DIFF_TYPE_KEY,
-					  field_change(scratch, &fields->items[i]));
-	return finish_object(&state);
+			diff_put(&diff, fields->items[i].name, DIFF_TYPE_KEY,
+					 field_change(&scratch, &fields->items[i]));
+	pfree(scratch.data);
+	return JsonbPGetDatum(JsonbValueToJsonb(json_finish(&diff)));
 }
 
-/* The two sides of a masked change look alike, but it is a change all the same. */
-static JsonbValue *
-hidden_diff(const Field *field)
+static bool
+field_diff(JsonBuilder *diff, const Field *field)
 {
-	JsonbParseState *state = NULL;
+	if (!field_is_hidden(field))
+		return json_diff(diff, field_json(field, field->old), field_json(field, field->new),
+						 field->tag.rule);
 
-	diff_open(&state, diff_type_names[DIFF_OTHER]);
-	json_push(&state, span_of("content"), json_string(field_change(makeStringInfo(), field)));
-	return pushJsonbValue(&state, WJB_END_OBJECT, NULL);
+	/* The two sides of a masked change look alike, but it is a change all the same. */
+	*diff = diff_new(diff_type_names[DIFF_OTHER]);
+	json_put(diff, span_of("content"), json_string(field_change(makeStringInfo(), field)));
+	return true;
 }
 
 static NullableDatum
 structured_diff(const Fields *fields)
 {
-	JsonbParseState *state = NULL;
+	JsonBuilder diffs = NEW_OBJECT;
+	JsonBuilder diff;
 
 	for (int i = 0; i < fields->count; i++)
-	{
-		const Field *field = &fields->items[i];
-		JsonbValue *diff;
-
-		if (!is_shown(field, true))
-			continue;
-		diff = field_is_hidden(field) ? hidden_diff(field)
-									  : json_diff(field_json(field, field->old),
-												  field_json(field, field->new), field->tag.rule);
-		if (diff != NULL && state == NULL)
-			pushJsonbValue(&state, WJB_BEGIN_OBJECT, NULL);
-		if (diff != NULL)
-			json_push(&state, field->name, diff);
-	}
-	return finish_object(&state);
+		if (is_shown(&fields->items[i], true) && field_diff(&diff, &fields->items[i]))
+			json_put(&diffs, fields->items[i].name, json_finish(&diff));
+	if (diffs.value.val.object.nPairs == 0)
+		return (NullableDatum){.isnull = true};
+	return (NullableDatum){JsonbPGetDatum(JsonbValueToJsonb(json_finish(&diffs)))};
 }
 
 /* Each of the three takes data_old, data_new and layout. */
@@ -120,7 +105,7 @@ rowlog_entry_diff(PG_FUNCTION_ARGS)
 {
 	Fields fields = fields_of_call(fcinfo);
 
-	return plain_diff(&fields).value;
+	return plain_diff(&fields);
 }
 
 Datum
@@ -217,7 +202,7 @@ rowlog_row_diff(PG_FUNCTION_ARGS)
 		field->tag.masked = hidden;
 	}
 	structured = structured_diff(&fields);
-	values[0] = plain_diff(&fields).value;
+	values[0] = plain_diff(&fields);
 	values[1] = structured.value;
 	isnull[1] = structured.isnull;
 	get_call_result_type(fcinfo, NULL, &desc);

@@ -118,13 +118,9 @@ gather(Walk *walk, int side, const JsonbValue *value, int item)
 			gather(walk, side, keys.new, item);
 		}
 	else if (has_paths(value))
-	{
-		int count;
-		JsonbValue *items = json_items(value, &count);
-
-		for (int i = 0; i < count; i++)
-			gather(walk, side, &items[i], ++walk->items);
-	}
+		for (int i = 0; i < json_length(value); i++)
+			gather(walk, side, getIthJsonbValueFromContainer(value->val.binary.data, i),
+				   ++walk->items);
 	else if (!is_absent(value))
 		add_to_leaf(walk, side, value, item);
 	walk->path.len = length;
@@ -133,17 +129,16 @@ gather(Walk *walk, int side, const JsonbValue *value, int item)
 static JsonbValue *
 leaf_value(const Leaf *leaf, int side)
 {
-	JsonbParseState *state = NULL;
+	JsonBuilder list = NEW_ARRAY;
 	ListCell *cell;
 
 	if (leaf->values[side] == NIL)
 		return NULL;
 	if (linitial_int(leaf->items[side]) == 0)
 		return linitial(leaf->values[side]);
-	pushJsonbValue(&state, WJB_BEGIN_ARRAY, NULL);
 	foreach(cell, leaf->values[side])
-		pushJsonbValue(&state, WJB_ELEM, lfirst(cell));
-	return json_of(JsonbValueToJsonb(pushJsonbValue(&state, WJB_END_ARRAY, NULL)));
+		json_append(&list, lfirst(cell));
+	return json_of(JsonbValueToJsonb(json_finish(&list)));
 }
 
 static void
