@@ -24,8 +24,8 @@ INSERT INTO people VALUES (1, 'mine_name', 'mine_phone', '{"mine_key": "mine_val
 INSERT INTO people VALUES (2, 'theirs_name', 'theirs_phone')
 ALTER TABLE people RENAME name TO full_name; ALTER TABLE people DROP phone; ALTER TABLE people RENAME TO persons
 SELECT rowlog.set_context('clerk', op_note => 'mine_note', meta => '["mine_meta"]'); UPDATE persons SET full_name = 'mine_new' WHERE id = 1
-UPDATE persons SET id = 3, full_name = repeat('mine_long ', 5000) WHERE id = 1
 SELECT rowlog.create_log('later'); SELECT rowlog.enable('persons', 'rowlog=>later')
+UPDATE persons SET id = 3, full_name = repeat('mine_long ', 5000) WHERE id = 1
 TRUNCATE persons
 SQL
 is(dumped(qr/mine_[a-z]+/), join(' ', map { "mine_$_" } qw(city key long meta name new note phone tag value)), 'a dump has the values');
@@ -43,7 +43,7 @@ my $cut = $db->run('SELECT clock_timestamp()');
 $db->run(q{INSERT INTO persons VALUES (7, 'age_new'); COMMIT});
 my $end = $db->run('SELECT now()');
 $db->run(q{UPDATE persons SET full_name = NULL WHERE id = 7});
-is($db->run("SELECT rowlog.prune('later', '$cut')"), 3, 'prune counts the entries');
+is($db->run("SELECT rowlog.prune('later', '$cut')"), 4, 'prune counts the entries');
 is($db->run(q{SELECT string_agg(pk, ' ' ORDER BY id) FROM later}), '6 7 7', 'it keeps a transaction whole');
 like($db->error("SELECT rowlog.as_of(NULL::persons, '$start')"), qr/removed from the log/, 'as_of stops there');
 is($db->run("SELECT full_name FROM rowlog.as_of(NULL::persons, '$end', 7)"), 'age_new', 'and works after it');

@@ -11,6 +11,7 @@
 #include "utils/resowner.h"
 
 #include "common/sql.h"
+#include "ddl/ddl.h"
 #include "write/args.h"
 #include "write/plan.h"
 
@@ -86,10 +87,7 @@ rowlog_inspect_trigger(PG_FUNCTION_ARGS)
 
 	if (error != NULL)
 	{
-		int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
-		if (category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
-			error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		if (error_is_transient(error))
 			ReThrowError(error);
 		values[OUT_PROBLEM] = CStringGetTextDatum(error->message);
 		isnull[OUT_PROBLEM] = false;
