@@ -54,14 +54,25 @@ sub occupy
 	$target->safe_psql($db, 'DELETE FROM shop.people; ALTER TABLE shop.orders DROP CONSTRAINT orders_pkey');
 }
 
+# pg_restore -j lets a partitioned table's triggers race its partitions' data, so those come after.
+sub in_parallel
+{
+	my ($db) = @_;
+	my $archive = dump_to('parallel', '-Fd', '-j4');
+	my ($contents) = run_command([ 'pg_restore', '-l', $archive ]);
+
+	append_to_file(/ TRIGGER shop orders / ? "$dir/second" : "$dir/first", "$_\n") for split /\n/, $contents;
+	restore($db, '-j4', '-L', "$dir/$_", $archive) for qw(first second);
+}
+
 my @kinds = (
 	plain    => sub { replay(@_, dump_to('plain')) },
 	inserts  => sub { replay(@_, dump_to('inserts', '--column-inserts')) },
 	custom   => sub { restore(@_, '--single-transaction', $custom) },
-	parallel => sub { restore(@_, '-j4', dump_to('parallel', '-Fd', '-j4')) },
+	parallel => \&in_parallel,
 	clean    => sub { occupy(@_); restore(@_, '--clean', '--if-exists', $custom) },
 	clean_plain => sub { occupy(@_); replay(@_, dump_to('clean', '--clean', '--if-exists')) },
-	sections    => sub { restore(@_, "--section=$_", $custom) for qw(pre-data data post-data) },
+	sections    => sub { restore(@_, '-j4', "--section=$_", $custom) for qw(pre-data data post-data) },
 	schema_then_data => sub {
 		restore(@_, '--schema-only', $custom);
 		restore(@_, '--data-only', '--disable-triggers', $custom);
