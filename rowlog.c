@@ -6,6 +6,7 @@
 
 #include "commands/trigger.h"
 
+#include "common/catalog.h"
 #include "common/journal.h"
 #include "write/capture.h"
 #include "write/context.h"
@@ -46,6 +47,8 @@ rowlog_trigger(PG_FUNCTION_ARGS)
 	switch (data->tg_event & TRIGGER_EVENT_OPMASK)
 	{
 		case TRIGGER_EVENT_INSERT:
+			if (unlikely(partition_is_being_restored(change.rel)))
+				return PointerGetDatum(NULL);
 			change.operation = OP_INSERT;
 			change.new_row = data->tg_trigslot;
 			break;

@@ -45,6 +45,15 @@ DROP DOMAIN word CASCADE;
 INSERT INTO typed VALUES (1);
 SELECT args FROM rowlog.status WHERE rel = 'typed'::regclass;
 
+-- A migration that begins with a dump's settings is followed all the same.
+SET check_function_bodies = off;
+SET row_security = off;
+ALTER TABLE typed ADD w text;
+ALTER TABLE typed RENAME w TO secret;
+RESET check_function_bodies;
+RESET row_security;
+SELECT args FROM rowlog.status WHERE rel = 'typed'::regclass;
+
 -- A dump's triggers come without a journal; their log and entries are looked after all the same.
 CREATE SCHEMA following_restored;
 SET check_function_bodies = off;

@@ -142,12 +142,17 @@ ALTER TABLE parted DETACH PARTITION deletes;
 DELETE FROM t WHERE id = 102;
 SELECT pk FROM rest WHERE operation = 'DELETE';
 
--- A deferred trigger or constraint on a leaf fails the change.
+-- A deferred trigger or constraint on a leaf is refused.  One that a restore brings fails the change.
+ALTER TABLE rest ADD CONSTRAINT late UNIQUE (data_old) INITIALLY DEFERRED;
+SET check_function_bodies = off;
+SET row_security = off;
 CREATE CONSTRAINT TRIGGER late AFTER INSERT ON rest INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION mark();
 DELETE FROM t WHERE id = 103;
 DROP TRIGGER late ON rest;
 ALTER TABLE rest ADD CONSTRAINT late UNIQUE (data_old) INITIALLY DEFERRED;
 UPDATE t SET a = 'twice' WHERE id IN (104, 105);
+RESET check_function_bodies;
+RESET row_security;
 
 SET client_min_messages = warning;
 DROP SCHEMA log_extras CASCADE;

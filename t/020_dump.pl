@@ -54,22 +54,14 @@ sub occupy
 	$target->safe_psql($db, 'DELETE FROM shop.people; ALTER TABLE shop.orders DROP CONSTRAINT orders_pkey');
 }
 
-# pg_restore -j lets a partitioned table's triggers race its partitions' data, so those come after.
-sub in_parallel
-{
-	my ($db) = @_;
-	my $archive = dump_to('parallel', '-Fd', '-j4');
-	my ($contents) = run_command([ 'pg_restore', '-l', $archive ]);
-
-	append_to_file(/ TRIGGER shop orders / ? "$dir/second" : "$dir/first", "$_\n") for split /\n/, $contents;
-	restore($db, '-j4', '-L', "$dir/$_", $archive) for qw(first second);
-}
+# rowlog knows pg_restore by its name, which the test modules override.
+delete $ENV{PGAPPNAME};
 
 my @kinds = (
 	plain    => sub { replay(@_, dump_to('plain')) },
 	inserts  => sub { replay(@_, dump_to('inserts', '--column-inserts')) },
 	custom   => sub { restore(@_, '--single-transaction', $custom) },
-	parallel => \&in_parallel,
+	parallel => sub { restore(@_, '-j8', dump_to('parallel', '-Fd', '-j4')) },
 	clean    => sub { occupy(@_); restore(@_, '--clean', '--if-exists', $custom) },
 	clean_plain => sub { occupy(@_); replay(@_, dump_to('clean', '--clean', '--if-exists')) },
 	sections    => sub { restore(@_, '-j4', "--section=$_", $custom) for qw(pre-data data post-data) },
@@ -99,6 +91,20 @@ subtest 'restored by a role that may not write the journal' => sub {
 	is(scalar(grep { /as_of/ && $answers->{$_} !~ /^55000 / } keys %$answers), 0, 'as_of refuses');
 	restore('no_journal', qw(--data-only -n rowlog), $custom);
 	answers_ok($target, 'no_journal', $times, $expected);
+};
+
+subtest 'rows that look like a restore' => sub {
+	my $db = session($target, db => 'plain');
+	my $load = q{SET LOCAL check_function_bodies = off; SET LOCAL row_security = off; LOCK shop.orders_2;
+	             INSERT INTO shop.orders_2 VALUES (2, 99); SELECT count(*) FROM public.rowlog WHERE pk = '2∆99'};
+
+	$db->run('CREATE ROLE writer; GRANT USAGE ON SCHEMA shop TO writer; GRANT ALL ON shop.orders_2, rowlog TO writer');
+	for ([ 'app', 'pg_restore', 0 ], [ 'app', 'psql', 1 ], [ 'writer', 'pg_restore', 1 ])
+	{
+		my ($role, $program, $entries) = @$_;
+		is($db->run("BEGIN; SET LOCAL ROLE $role; SET LOCAL application_name = $program; $load"), $entries, "$role in $program");
+		$db->run('ROLLBACK');
+	}
 };
 
 subtest 'a schema without its data' => sub {

@@ -19,9 +19,12 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "commands/trigger.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/rls.h"
 #include "utils/syscache.h"
 
 #include "common/catalog.h"
@@ -111,6 +114,28 @@ List *
 ancestors_of(Oid relid)
 {
 	return get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+}
+
+/* Every dump turns off both; a hand-written migration at most the first. */
+bool
+restoring(void)
+{
+	return !check_function_bodies && !row_security;
+}
+
+/*
+ * pg_restore -j may create a partitioned table's triggers before it loads the partitions,
+ * whose rows have their entries in the dump.  It truncates such a partition first, hence
+ * the lock.  Only an owner passes, who could as well disable the trigger.
+ */
+bool
+partition_is_being_restored(Relation rel)
+{
+	return rel->rd_rel->relispartition && restoring() &&
+		   strcmp(application_name, "pg_restore") == 0 &&
+		   CheckRelationLockedByMe(rel, AccessExclusiveLock, false) &&
+		   owns_relation(RelationGetRelid(rel), GetUserId()) &&
+		   owns_relation(llast_oid(ancestors_of(RelationGetRelid(rel))), GetUserId());
 }
 
 static TriggerRow *

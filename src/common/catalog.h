@@ -4,6 +4,7 @@
 #include "catalog/pg_trigger.h"
 #include "nodes/pg_list.h"
 #include "storage/lockdefs.h"
+#include "utils/relcache.h"
 
 /* The extension's trigger functions. */
 #define LOGGING_FUNCTION "t_rowlog_aiud"
@@ -30,6 +31,8 @@ extern Oid relation_owner(Oid relid);
 extern List *primary_key_names(Oid relid);
 extern List *leaves_of(Oid relid, LOCKMODE lockmode);
 extern List *ancestors_of(Oid relid);
+extern bool restoring(void);
+extern bool partition_is_being_restored(Relation rel);
 
 extern List *triggers_on(Oid relid, Oid function);
 extern List *logging_triggers(Oid relid);

@@ -1,11 +1,13 @@
 /*
  * ddl.h
- *		What events.c calls on after DDL.
+ *		What the parts of the event triggers share.
  */
 #ifndef ROWLOG_DDL_H
 #define ROWLOG_DDL_H
 
-#include "utils/relcache.h"
+#include "access/htup.h"
+#include "access/tupdesc.h"
+#include "nodes/parsenodes.h"
 
 #include "common/catalog.h"
 #include "common/journal.h"
@@ -20,6 +22,22 @@ error_is_transient(const ErrorData *error)
 		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
 		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
 }
+
+/* before.c, after.c and dropped.c: one for each event */
+extern void command_starts(Node *statement);
+extern void commands_ended(void);
+extern void objects_dropped(Node *statement);
+
+/* listing.c */
+extern List *rows_of(Oid function, TupleDesc *desc);
+extern Datum field_of(HeapTuple row, TupleDesc desc, const char *name);
+extern Oid partition_named_by(const AlterTableStmt *statement);
+
+/* review.c */
+extern bool is_table(Oid relid);
+extern List *affected_by(Oid relid);
+extern void review(Oid relid);
+extern void review_partition(Oid parent, Oid partition);
 
 /* follow.c: keep a trigger's arguments pointing at the same things */
 extern void follow_spelling(Oid relid);
