@@ -364,14 +364,18 @@ BEGIN
     IF log IS NULL THEN
         EXECUTE format('
             CREATE TABLE %s (
-                id        bigserial PRIMARY KEY,
-                stamp     timestamptz NOT NULL DEFAULT now(),
-                rel       regclass NOT NULL,
-                operation text NOT NULL,
-                pk        text COLLATE "C",
-                author    text,
-                data_old  %2$s.hstore NOT NULL,
-                data_new  %2$s.hstore NOT NULL
+                id             bigserial PRIMARY KEY,
+                stamp          timestamptz NOT NULL DEFAULT now(),
+                changed_at     timestamptz,
+                transaction_id bigint,
+                rel            regclass NOT NULL,
+                table_name     text COLLATE "C",
+                pk             text COLLATE "C",
+                old_pk         text COLLATE "C",  -- indexing reads a row no further than this
+                operation      text NOT NULL,
+                author         text,
+                data_old       %2$s.hstore NOT NULL,
+                data_new       %2$s.hstore NOT NULL
             ) WITH (autovacuum_vacuum_insert_threshold = 100000,  -- keeps the BRIN index current
                     autovacuum_vacuum_insert_scale_factor = 0)',
             qualified, (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'hstore'));

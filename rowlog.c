@@ -8,6 +8,7 @@
 
 #include "common/catalog.h"
 #include "common/journal.h"
+#include "write/batch.h"
 #include "write/capture.h"
 #include "write/context.h"
 #include "write/plan.h"
@@ -22,6 +23,7 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	batch_init();
 	cache_init();
 	context_init();
 	journal_init();

@@ -14,6 +14,7 @@
 #include "common/journal.h"
 #include "common/key.h"
 #include "common/pairs.h"
+#include "write/batch.h"
 #include "write/capture.h"
 #include "write/context.h"
 #include "write/plan.h"
@@ -26,6 +27,11 @@ typedef struct CachedPlan
 	Writer *writer;
 	NewEntry constants; /* the table, and the layout and empty side of an INSERT or DELETE */
 	Datum operations[NUM_OPERATIONS];
+
+	/* Room for one row, which is done with before any other code can run. */
+	Pairs *old_pairs;
+	Pairs *new_pairs;
+	char *scratch; /* TEXT_SCRATCH_SIZE for each side of each of the row's columns */
 	int layout_size;
 } CachedPlan;
 
@@ -83,6 +89,9 @@ build_cached_plan(Cache *cache, const Change *change)
 	for (int i = 0; i < plan->stored_count; i++)
 		appendBinaryStringInfo(&layout, plan->stored[i]->tag.data, plan->stored[i]->tag.len);
 	cached->layout_size = layout.len + plan->stored_count; /* each may be marked unchanged */
+	cached->old_pairs = palloc(plan->stored_count * sizeof(Pairs));
+	cached->new_pairs = palloc(plan->stored_count * sizeof(Pairs));
+	cached->scratch = palloc((Size) plan->width * 2 * TEXT_SCRATCH_SIZE);
 	for (Operation operation = 0; operation < NUM_OPERATIONS; operation++)
 		cached->operations[operation] = CStringGetTextDatum(operation_name(operation));
 
@@ -132,12 +141,15 @@ may_need_entry(const LogPlan *plan, const Change *change)
 }
 
 static inline Span
-column_text(Column *column, const TupleTableSlot *row)
+column_text(const CachedPlan *cached, Column *column, const Change *change, bool new_side)
 {
+	const TupleTableSlot *row = new_side ? change->new_row : change->old_row;
+
 	if (row->tts_isnull[column->index])
 		return NULL_SPAN;
 	return value_to_text(&column->codec, row->tts_values[column->index],
-						 column->length < 0 ? NULL : palloc(TEXT_SCRATCH_SIZE));
+						 cached->scratch +
+							 (Size) (column->index * 2 + new_side) * TEXT_SCRATCH_SIZE);
 }
 
 static inline Span
@@ -147,18 +159,19 @@ masked_text(const Column *column, const TupleTableSlot *row)
 }
 
 static Datum
-whole_row(const LogPlan *plan, const TupleTableSlot *row)
+whole_row(const CachedPlan *cached, const Change *change, bool new_side)
 {
-	Pairs *pairs = palloc(plan->stored_count * sizeof(Pairs));
+	const LogPlan *plan = cached->plan;
 
 	for (int i = 0; i < plan->stored_count; i++)
 	{
 		Column *column = plan->stored[i];
 
-		pair_set(&pairs[i], column->name,
-				 column->masked ? masked_text(column, row) : column_text(column, row));
+		pair_set(&cached->new_pairs[i], column->name,
+				 column->masked ? masked_text(column, new_side ? change->new_row : change->old_row)
+								: column_text(cached, column, change, new_side));
 	}
-	return pairs_to_datum(pairs, plan->stored_count);
+	return pairs_to_datum(cached->new_pairs, plan->stored_count);
 }
 
 /* False if no monitored column's text changed after all. */
@@ -166,8 +179,6 @@ static bool
 fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
 {
 	const LogPlan *plan = cached->plan;
-	Pairs *old_pairs = palloc(plan->stored_count * sizeof(Pairs));
-	Pairs *new_pairs = palloc(plan->stored_count * sizeof(Pairs));
 	text *layout = palloc(VARHDRSZ + cached->layout_size);
 	char *tags = VARDATA(layout);
 	bool needed = plan->logs_every_update;
@@ -182,12 +193,12 @@ fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
 
 		if (!same)
 		{
-			old = column_text(column, change->old_row);
-			new = column_text(column, change->new_row);
+			old = column_text(cached, column, change, false);
+			new = column_text(cached, column, change, true);
 			same = span_equal(old, new);
 		}
 		else if (column->in_every_entry && !column->masked)
-			old = new = column_text(column, change->new_row);
+			old = new = column_text(cached, column, change, true);
 		if (same && !column->in_every_entry)
 			continue;
 
@@ -201,38 +212,40 @@ fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
 		}
 		memcpy(tags, column->tag.data, column->tag.len);
 		tags += column->tag.len;
-		pair_set(&old_pairs[count], column->name, old);
-		pair_set(&new_pairs[count++], column->name, new);
+		pair_set(&cached->old_pairs[count], column->name, old);
+		pair_set(&cached->new_pairs[count++], column->name, new);
 	}
 	if (!needed)
 		return false;
 	SET_VARSIZE(layout, tags - (char *) layout);
 	entry_set(entry, LOG_LAYOUT, PointerGetDatum(layout));
-	entry_set(entry, LOG_DATA_OLD, pairs_to_datum(old_pairs, count));
-	entry_set(entry, LOG_DATA_NEW, pairs_to_datum(new_pairs, count));
+	entry_set(entry, LOG_DATA_OLD, pairs_to_datum(cached->old_pairs, count));
+	entry_set(entry, LOG_DATA_NEW, pairs_to_datum(cached->new_pairs, count));
 	return true;
 }
 
 static Span
-key_text(const LogPlan *plan, const TupleTableSlot *row)
+key_text(const CachedPlan *cached, const Change *change, bool new_side)
 {
+	const LogPlan *plan = cached->plan;
 	Span *parts = palloc(plan->key_count * sizeof(Span));
 
 	for (int i = 0; i < plan->key_count; i++)
-		parts[i] = column_text(plan->key[i], row);
+		parts[i] = column_text(cached, plan->key[i], change, new_side);
 	return key_join(parts, plan->key_count);
 }
 
 static void
-fill_key(NewEntry *entry, const LogPlan *plan, const Change *change)
+fill_key(NewEntry *entry, const CachedPlan *cached, const Change *change)
 {
-	Span key = key_text(plan, change->new_row ? change->new_row : change->old_row);
+	const LogPlan *plan = cached->plan;
+	Span key = key_text(cached, change, change->new_row != NULL);
 
 	entry_set_text(entry, LOG_PK, key);
 	for (int i = 0; change->operation == OP_UPDATE && i < plan->key_count; i++)
 		if (!same_datum(plan->key[i], change))
 		{
-			Span old_key = key_text(plan, change->old_row);
+			Span old_key = key_text(cached, change, false);
 
 			if (!span_equal(old_key, key))
 				entry_set_text(entry, LOG_OLD_PK, old_key);
@@ -272,10 +285,12 @@ fill_commands(NewEntry *entry, const Change *change)
 }
 
 static void
-fill_author(NewEntry *entry, const LogPlan *plan, const Change *change)
+fill_author(NewEntry *entry, const CachedPlan *cached, const Change *change)
 {
+	const LogPlan *plan = cached->plan;
+
 	if (entry->isnull[LOG_AUTHOR] && plan->author != NULL && change->new_row != NULL)
-		entry_set_text(entry, LOG_AUTHOR, column_text(plan->author, change->new_row));
+		entry_set_text(entry, LOG_AUTHOR, column_text(cached, plan->author, change, true));
 	if (entry->isnull[LOG_AUTHOR] && plan->requires_author)
 		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
 				errmsg("a change to %s needs an author", qualified_name(plan->rel)),
@@ -328,16 +343,17 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 
 	entry = statement->shared;
 	if (change->operation == OP_INSERT)
-		entry_set(&entry, LOG_DATA_NEW, whole_row(plan, change->new_row));
+		entry_set(&entry, LOG_DATA_NEW, whole_row(cached, change, true));
 	else if (change->operation != OP_UPDATE)
-		entry_set(&entry, LOG_DATA_OLD, whole_row(plan, change->old_row));
+		entry_set(&entry, LOG_DATA_OLD, whole_row(cached, change, false));
 	else if (!fill_update(&entry, cached, change))
 		return true;
 	entry_set(&entry, LOG_OPERATION, cached->operations[change->operation]);
 	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
-	fill_key(&entry, plan, change);
+	fill_key(&entry, cached, change);
 	fill_commands(&entry, change);
-	fill_author(&entry, plan, change);
+	fill_author(&entry, cached, change);
+	batch_note_statement(statement->context);
 	writer_insert(cached->writer, &entry);
 	return true;
 }

@@ -16,12 +16,12 @@
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
-#include "storage/freespace.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "common/catalog.h"
 #include "compat.h"
+#include "write/batch.h"
 #include "write/target.h"
 
 /* Trying more leaves in turn than this costs more than routing. */
@@ -41,7 +41,8 @@ typedef struct Target
 	AttrMap *map; /* from the log's column order, if this leaf's differs */
 	TupleTableSlot *slot;
 	BlockNumber last_block;
-	bool has_empty_pages;
+	int insert_options;
+	bool can_batch;
 } Target;
 
 /* Would an INSERT do more than check the row, store it and index it? */
@@ -61,11 +62,16 @@ needs_executor(Relation rel)
 		   (rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity);
 }
 
+/* Such an error must come with its row, to be redacted.  A key that has the id never repeats. */
 static bool
-has_empty_pages(Relation rel)
+can_refuse_entry(Relation index)
 {
-	return rel->rd_rel->relkind == RELKIND_RELATION &&
-		   GetPageWithFreeSpace(rel, MaxHeapTupleSize - BLCKSZ / 64) != InvalidBlockNumber;
+	Form_pg_index form = index->rd_index;
+
+	for (int i = 0; form->indisunique && i < form->indnkeyatts; i++)
+		if (form->indkey.values[i] == get_attnum(form->indrelid, "id"))
+			return false;
+	return form->indisunique || form->indisexclusion;
 }
 
 /* Returns it pinned. */
@@ -90,7 +96,8 @@ build_target(Targets *targets, Oid relid, TupleDesc log_desc)
 	target->info = info;
 	target->needs_executor = needs_executor(rel);
 	target->needs_guard = table_needs_guard(rel);
-	target->has_empty_pages = has_empty_pages(rel);
+	target->insert_options = append_options(rel);
+	target->can_batch = true;
 	for (int i = 0; i < info->ri_NumIndices; i++)
 	{
 		Relation index = info->ri_IndexRelationDescs[i];
@@ -98,7 +105,9 @@ build_target(Targets *targets, Oid relid, TupleDesc log_desc)
 		cache_watch(targets->cache, RelationGetRelid(index));
 		target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
 		target->needs_guard |= index_needs_guard(index);
+		target->can_batch &= !can_refuse_entry(index);
 	}
+	target->can_batch &= !target->needs_guard;
 	target->map = build_attrmap_if_needed(log_desc, RelationGetDescr(rel));
 	if (target->map != NULL)
 		target->slot =
@@ -223,22 +232,17 @@ choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
 	return build_target(targets, relid, row->tts_tupleDescriptor);
 }
 
-/*
- * Small entries would fit in the gaps of old pages.  That dirties pages all over the log,
- * and takes away the order by time that its BRIN index needs.  So rows are appended, unless
- * deleting old entries has emptied whole pages.
- */
 static void
 store_row(Target *target, TupleTableSlot *row)
 {
 	Relation rel = target->info->ri_RelationDesc;
 	BlockNumber block;
 
-	table_tuple_insert(rel, row, GetCurrentCommandId(true),
-					   target->has_empty_pages ? 0 : TABLE_INSERT_SKIP_FSM, NULL);
+	table_tuple_insert(rel, row, GetCurrentCommandId(true), target->insert_options, NULL);
 	block = ItemPointerGetBlockNumber(&row->tts_tid);
-	if (block != target->last_block && (target->has_empty_pages || block % BLOCKS_PER_LOOK == 0))
-		target->has_empty_pages = has_empty_pages(rel);
+	if (block != target->last_block &&
+		(target->insert_options == 0 || block % BLOCKS_PER_LOOK == 0))
+		target->insert_options = append_options(rel);
 	target->last_block = block;
 }
 
@@ -276,8 +280,11 @@ targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 			ExecConstraints(info, row, targets->estate);
 		if (rel->rd_rel->relispartition && !targets->partitioned)
 			ExecPartitionCheck(info, row, targets->estate, true);
-		store_row(target, row);
-		index_row(info, row, targets->estate);
+		if (!target->can_batch || !batch_add(target->relid, row))
+		{
+			store_row(target, row);
+			index_row(info, row, targets->estate);
+		}
 		ExecClearTuple(row);
 	}
 	unpin_target(target);

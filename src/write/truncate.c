@@ -18,6 +18,7 @@
 
 #include "common/catalog.h"
 #include "common/journal.h"
+#include "write/batch.h"
 #include "write/capture.h"
 #include "write/truncate.h"
 
@@ -56,6 +57,7 @@ capture_rows(Relation rel, Oid trigger)
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_row);
 	}
+	batch_flush(); /* the same command may truncate the log */
 	MemoryContextDelete(per_row);
 	ExecDropSingleTupleTableSlot(change.old_row);
 	table_endscan(scan);

@@ -20,7 +20,6 @@ my %SETTINGS = (
 	max_wal_size                    => '4GB',
 	min_wal_size                    => '1GB',
 	shared_buffers                  => '1GB',
-	synchronous_commit              => 'off',
 );
 my @ALSO_SHOWN = qw(fsync wal_level work_mem);
 
