@@ -183,6 +183,13 @@ scan_triggers(AttrNumber column, Oid index, Oid value, Oid function)
 List *
 triggers_on(Oid relid, Oid function)
 {
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool has_any = HeapTupleIsValid(tuple) && ((Form_pg_class) GETSTRUCT(tuple))->relhastriggers;
+
+	if (HeapTupleIsValid(tuple))
+		ReleaseSysCache(tuple);
+	if (!has_any)
+		return NIL;
 	return scan_triggers(Anum_pg_trigger_tgrelid, TriggerRelidNameIndexId, relid, function);
 }
 

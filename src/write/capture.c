@@ -6,9 +6,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "common/journal.h"
@@ -17,29 +15,13 @@
 #include "write/batch.h"
 #include "write/capture.h"
 #include "write/context.h"
-#include "write/plan.h"
-#include "write/writer.h"
-
-/* A plan, with all that its entries share. */
-typedef struct CachedPlan
-{
-	LogPlan *plan;
-	Writer *writer;
-	NewEntry constants; /* the table, and the layout and empty side of an INSERT or DELETE */
-	Datum operations[NUM_OPERATIONS];
-
-	/* Room for one row, which is done with before any other code can run. */
-	Pairs *old_pairs;
-	Pairs *new_pairs;
-	char *scratch; /* TEXT_SCRATCH_SIZE for each side of each of the row's columns */
-	int layout_size;
-} CachedPlan;
+#include "write/plancache.h"
 
 struct Statement
 {
 	MemoryContext context;
 	uint64 generation; /* of the cache that "cached" points into */
-	CachedPlan *cached;
+	TriggerPlan *cached;
 
 	/* The constants plus the context, and what that was read under. */
 	NewEntry shared;
@@ -56,55 +38,6 @@ statement_create(MemoryContext context)
 	statement->context = context;
 	statement->generation = PG_UINT64_MAX;
 	return statement;
-}
-
-static CachedPlan *
-build_cached_plan(Cache *cache, const Change *change)
-{
-	MemoryContext caller = MemoryContextSwitchTo(cache->context);
-	CachedPlan *cached = palloc0(sizeof(CachedPlan));
-	NewEntry *constants = &cached->constants;
-	StringInfoData layout;
-	LogPlan *plan;
-	RangeVar *log_name;
-	Oid log;
-	ListCell *cell;
-
-	foreach(cell,
-			lcons_oid(RelationGetRelid(change->rel), ancestors_of(RelationGetRelid(change->rel))))
-		cache_watch(cache, lfirst_oid(cell));
-
-	/* Whoever holds the log may be renaming it, which changes the trigger's arguments. */
-	if (OidIsValid(log = plan_log(trigger_by_oid(change->trigger), &log_name)))
-	{
-		cache_watch(cache, log);
-		LockRelationOid(log, RowExclusiveLock);
-	}
-	plan = cached->plan =
-		plan_build(change->rel, trigger_by_oid(change->trigger), RowExclusiveLock);
-	cache_watch(cache, plan->log->relid);
-	cached->writer = writer_get(cache, plan->log);
-
-	initStringInfo(&layout);
-	for (int i = 0; i < plan->stored_count; i++)
-		appendBinaryStringInfo(&layout, plan->stored[i]->tag.data, plan->stored[i]->tag.len);
-	cached->layout_size = layout.len + plan->stored_count; /* each may be marked unchanged */
-	cached->old_pairs = palloc(plan->stored_count * sizeof(Pairs));
-	cached->new_pairs = palloc(plan->stored_count * sizeof(Pairs));
-	cached->scratch = palloc((Size) plan->width * 2 * TEXT_SCRATCH_SIZE);
-	for (Operation operation = 0; operation < NUM_OPERATIONS; operation++)
-		cached->operations[operation] = CStringGetTextDatum(operation_name(operation));
-
-	memset(constants->isnull, true, sizeof(constants->isnull));
-	entry_set(constants, LOG_REL, ObjectIdGetDatum(plan->rel));
-	entry_set_text(constants, LOG_SCHEMA_NAME,
-				   span_of(get_namespace_name(get_rel_namespace(plan->rel))));
-	entry_set_text(constants, LOG_TABLE_NAME, span_of(get_rel_name(plan->rel)));
-	entry_set_text(constants, LOG_LAYOUT, span_of(layout.data));
-	entry_set(constants, LOG_DATA_OLD, pairs_to_datum(NULL, 0));
-	entry_set(constants, LOG_DATA_NEW, constants->values[LOG_DATA_OLD]);
-	MemoryContextSwitchTo(caller);
-	return cached;
 }
 
 static inline bool
@@ -141,7 +74,7 @@ may_need_entry(const LogPlan *plan, const Change *change)
 }
 
 static inline Span
-column_text(const CachedPlan *cached, Column *column, const Change *change, bool new_side)
+column_text(const TriggerPlan *cached, Column *column, const Change *change, bool new_side)
 {
 	const TupleTableSlot *row = new_side ? change->new_row : change->old_row;
 
@@ -159,7 +92,7 @@ masked_text(const Column *column, const TupleTableSlot *row)
 }
 
 static Datum
-whole_row(const CachedPlan *cached, const Change *change, bool new_side)
+whole_row(const TriggerPlan *cached, const Change *change, bool new_side)
 {
 	const LogPlan *plan = cached->plan;
 
@@ -176,7 +109,7 @@ whole_row(const CachedPlan *cached, const Change *change, bool new_side)
 
 /* False if no monitored column's text changed after all. */
 static bool
-fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
+fill_update(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 {
 	const LogPlan *plan = cached->plan;
 	text *layout = palloc(VARHDRSZ + cached->layout_size);
@@ -225,7 +158,7 @@ fill_update(NewEntry *entry, const CachedPlan *cached, const Change *change)
 }
 
 static Span
-key_text(const CachedPlan *cached, const Change *change, bool new_side)
+key_text(const TriggerPlan *cached, const Change *change, bool new_side)
 {
 	const LogPlan *plan = cached->plan;
 	Span *parts = palloc(plan->key_count * sizeof(Span));
@@ -236,7 +169,7 @@ key_text(const CachedPlan *cached, const Change *change, bool new_side)
 }
 
 static void
-fill_key(NewEntry *entry, const CachedPlan *cached, const Change *change)
+fill_key(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 {
 	const LogPlan *plan = cached->plan;
 	Span key = key_text(cached, change, change->new_row != NULL);
@@ -285,7 +218,7 @@ fill_commands(NewEntry *entry, const Change *change)
 }
 
 static void
-fill_author(NewEntry *entry, const CachedPlan *cached, const Change *change)
+fill_author(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 {
 	const LogPlan *plan = cached->plan;
 
@@ -314,18 +247,13 @@ refresh_context(Statement *statement, Cache *cache)
 static bool
 write_entry(Statement *statement, Cache *cache, const Change *change)
 {
-	const CachedPlan *cached;
+	const TriggerPlan *cached;
 	const LogPlan *plan;
 	NewEntry entry;
 
 	if (statement->generation != cache->generation)
 	{
-		void **slot =
-			cache_slot(cache, CACHED_PLAN, RelationGetRelid(change->rel), change->trigger);
-
-		if (*slot == NULL)
-			*slot = build_cached_plan(cache, change);
-		statement->cached = *slot;
+		statement->cached = trigger_plan(cache, change->rel, change->trigger);
 		statement->generation = cache->generation;
 		statement->has_context = false;
 		if (!may_need_entry(statement->cached->plan, change))
