@@ -649,6 +649,11 @@ SELECT c.oid::regclass AS rel,
              AND (has_table_privilege(who.name, t.log, 'DELETE, TRUNCATE')
                   OR has_any_column_privilege(who.name, t.log, 'INSERT, UPDATE'))
            UNION ALL
+           SELECT format('triggers %I and %I both write to log %s', a.tgname, b.tgname, i.log)
+           FROM pg_trigger a JOIN pg_trigger b USING (tgrelid, tgfoid), rowlog.inspect_trigger(a.oid) i
+           WHERE tgrelid = c.oid AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc AND a.tgname < b.tgname
+             AND a.tgtype & b.tgtype & 60 <> 0 AND i.log = (rowlog.inspect_trigger(b.oid)).log
+           UNION ALL
            SELECT 'writes fail: ' || t.problem WHERE t.problem IS NOT NULL)
        END AS warnings
 FROM pg_class c

@@ -111,9 +111,26 @@ SELECT min(entries() + id * 0) FROM lines WHERE id = 1;
 COMMIT;
 SELECT count(*) FROM rowlog;
 
+-- A batch that cannot be stored fails its own statement, also a connection's first.
+INSERT INTO rowlog (id, rel, operation, data_old, data_new) SELECT max(id) + 30, 0, '', '', '' FROM rowlog;
+SELECT max(id) - 30 AS last_id FROM rowlog \gset
+\set VERBOSITY default
+\c
+SELECT setval('batches.rowlog_id_seq', :last_id) > 0;
+BEGIN;
+COPY batches.lines FROM PROGRAM 'seq 100';
+ROLLBACK;
+SELECT setval('batches.rowlog_id_seq', :last_id) > 0;
+BEGIN;
+COPY batches.lines FROM PROGRAM 'seq 100';
+ROLLBACK;
+SELECT setval('batches.rowlog_id_seq', :last_id) > 0;
+INSERT INTO batches.lines SELECT generate_series(1, 1000);
+SET client_min_messages = warning;
+SET search_path = batches, public;
+
 -- A unique index of the user's fails the row itself, and hides its values.
 CREATE UNIQUE INDEX once ON rowlog (pk) WHERE table_name = 't';
-\set VERBOSITY default
 INSERT INTO t VALUES (150, 0);
 WITH gone AS (DELETE FROM t RETURNING id) SELECT count(*) FROM gone;
 

@@ -94,6 +94,13 @@ SELECT op_log_enable('t', json_fields => '{"note": {"type": "list"}}');
 SELECT op_log_enable('t', json_fields => '{"note": {}}');
 SELECT op_log_enable('t', '{}', '{}', '{}');
 
+-- A second trigger doubles the entries, and status says so.
+SET search_path = enable, public;
+CREATE TABLE twice (id int);
+SELECT rowlog.enable('twice');
+CREATE TRIGGER again AFTER INSERT ON twice FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud();
+SELECT warnings FROM rowlog.status WHERE rel = 'twice'::regclass;
+
 SET client_min_messages = warning;
 DROP SCHEMA enable, enable_far CASCADE;
 DROP ROLE regress_enable_writer;

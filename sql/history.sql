@@ -107,4 +107,13 @@ SELECT * FROM rowlog.history('old_style', 1);
 SELECT * FROM rowlog.as_of(NULL::old_style, now());
 SELECT * FROM rowlog.revert(1, log => 'small');
 
+-- A key that was used again under another spelling has one history.
+CREATE TABLE spelled (id numeric PRIMARY KEY);
+SELECT rowlog.enable('spelled');
+INSERT INTO spelled VALUES (1.0), (10), (1.05), (1.50);
+DELETE FROM spelled;
+INSERT INTO spelled VALUES (1), (1.5);
+SELECT string_agg(coalesce(new_values, old_values) ->> 'id', ' ') FROM rowlog.history('spelled', 1);
+SELECT string_agg(coalesce(new_values, old_values) ->> 'id', ' ') FROM rowlog.history('spelled', 1.5);
+
 DROP SCHEMA history CASCADE;

@@ -120,6 +120,18 @@ subtest 'partitions' => sub {
 		qr/partition other.p2 was detached/, 'and leaves a gap');
 };
 
+subtest 'a table moves between two ordinary roles' => sub {
+	set_up($columns, @args);
+	$admin->run('ALTER TABLE app.t OWNER TO CURRENT_USER; GRANT ALL ON app.t, app.rowlog TO PUBLIC;
+	             ALTER TABLE app.t OWNER TO keeper; ALTER TABLE app.rowlog OWNER TO keeper;
+	             REVOKE SELECT ON app.t FROM PUBLIC; REVOKE ALL ON app.rowlog FROM PUBLIC;
+	             GRANT INSERT ON app.rowlog TO stranger');
+	like($admin->error('ALTER TABLE app.t OWNER TO stranger'), qr/grant to PUBLIC first/, 'the way is named');
+	$admin->run('GRANT SELECT ON app.t TO PUBLIC; ALTER TABLE app.t OWNER TO stranger;
+	             GRANT SELECT ON app.t TO keeper; REVOKE SELECT ON app.t FROM PUBLIC');
+	is($writer->error("INSERT INTO app.t $row") || last_entry(), "app.t|2|$usual", 'and works');
+};
+
 subtest 'DDL that would make every write fail is refused' => sub {
 	set_up($columns, @args);
 	for (

@@ -103,6 +103,9 @@ altered(const AlterTableStmt *statement, Oid relid)
 		review_partition(relid, partition);
 		return;
 	}
+	if (changes_columns(statement))
+		foreach(table, list_append_unique_oid(tables_under(relid), relid))
+			record_type_change(get_rel_type_id(lfirst_oid(table)));
 	foreach(table, tables_under(relid))
 	{
 		foreach(cell, statement->cmds)
@@ -141,6 +144,8 @@ command_ended(const CollectedCommand *command)
 		return;
 	else if (IsA(statement, CreateTrigStmt) && check_function_bodies)
 		trigger_created(object.objectId);
+	else if (IsA(statement, AlterEnumStmt))
+		record_type_change(object.objectId);
 	else if (IsA(statement, RenameStmt))
 		renamed((RenameStmt *) statement, object);
 	else if (IsA(statement, AlterObjectSchemaStmt) && object.classId == RelationRelationId)

@@ -31,6 +31,7 @@ extern void objects_dropped(Node *statement);
 /* listing.c */
 extern List *rows_of(Oid function, TupleDesc *desc);
 extern Datum field_of(HeapTuple row, TupleDesc desc, const char *name);
+extern bool changes_columns(const AlterTableStmt *statement);
 extern Oid partition_named_by(const AlterTableStmt *statement);
 
 /* review.c */
@@ -55,6 +56,7 @@ extern void record_table_leniently(Oid relid);
 extern void record_if_unknown(Oid relid);
 extern void record_column_event(Oid relid, JournalEvent event, const char *name,
 								const char *detail);
+extern void record_type_change(Oid type);
 extern void record_retype(Oid relid, const char *name, bool computed);
 
 /* removal.c */

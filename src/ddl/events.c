@@ -19,18 +19,15 @@ PG_FUNCTION_INFO_V1(rowlog_ddl);
 static bool
 occurs_in_dumps(Node *statement)
 {
-	ListCell *cell;
-
-	foreach(cell, IsA(statement, AlterTableStmt) ? ((AlterTableStmt *) statement)->cmds : NIL)
+	if (IsA(statement, AlterTableStmt))
 	{
-		AlterTableCmd *command = lfirst(cell);
+		AlterTableStmt *alter = (AlterTableStmt *) statement;
 
-		if (command->subtype == AT_AddColumn || command->subtype == AT_DropColumn ||
-			command->subtype == AT_AlterColumnType || command->subtype == AT_DetachPartition ||
-			rewrites_generated_column(command))
-			return false;
+		return !changes_columns(alter) &&
+			   linitial_node(AlterTableCmd, alter->cmds)->subtype != AT_DetachPartition;
 	}
-	return !IsA(statement, RenameStmt) && !IsA(statement, AlterObjectSchemaStmt);
+	return !IsA(statement, RenameStmt) && !IsA(statement, AlterObjectSchemaStmt) &&
+		   !IsA(statement, AlterEnumStmt);
 }
 
 /* Listing a command's objects costs more than telling that none of them can matter. */
@@ -42,6 +39,8 @@ may_matter(Node *statement)
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
 			return ((CreateStmt *) statement)->partbound != NULL;
+		case T_AlterEnumStmt:
+			return ((AlterEnumStmt *) statement)->oldVal != NULL;
 		case T_GrantStmt:
 			return !((GrantStmt *) statement)->is_grant;
 		case T_AlterObjectSchemaStmt:

@@ -50,3 +50,19 @@ partition_named_by(const AlterTableStmt *statement)
 		return InvalidOid;
 	return RangeVarGetRelid(((PartitionCmd *) first->def)->name, NoLock, true);
 }
+
+bool
+changes_columns(const AlterTableStmt *statement)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+
+		if (command->subtype == AT_AddColumn || command->subtype == AT_DropColumn ||
+			command->subtype == AT_AlterColumnType || rewrites_generated_column(command))
+			return true;
+	}
+	return false;
+}

@@ -9,11 +9,14 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/pg_depend.h"
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
@@ -236,4 +239,37 @@ record_retype(Oid relid, const char *name, bool computed)
 	record_column_event(
 		relid, !computed && cast_keeps_text(known->type, attr) ? JOURNAL_RETYPE : JOURNAL_REWRITE,
 		name, type_detail(attr));
+}
+
+/* The type's values have another text now, and so have the columns that hold any. */
+void
+record_type_change(Oid type)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	check_stack_depth();
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(TypeRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+	{
+		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (user->classid == TypeRelationId)
+			record_type_change(user->objid);
+		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
+				 OidIsValid(get_rel_type_id(user->objid)))
+		{
+			record_retype(user->objid, get_attname(user->objid, (AttrNumber) user->objsubid, false),
+						  true);
+			record_type_change(get_rel_type_id(user->objid));
+		}
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
 }

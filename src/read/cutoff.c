@@ -213,7 +213,7 @@ why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 		if (row->event == JOURNAL_ADD)
 			return "";
 		if (row->event == JOURNAL_REWRITE)
-			why = "was rewritten by ALTER TABLE";
+			why = "was rewritten by DDL";
 		else if (why == NULL && (row->event == JOURNAL_MONITOR || row->event == JOURNAL_UNMONITOR))
 			why = "was not monitored all the time";
 	}

@@ -156,7 +156,7 @@ rowlog_erase(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("rowlog.erase()");
 	SPI_connect();
-	histories = histories_of_call(fcinfo, &eraser.table, true);
+	histories = histories_of_call(fcinfo, &eraser.table, WARNING);
 	foreach(cell, eraser.all_columns ? NIL : text_array_to_list(PG_GETARG_DATUM(2)))
 		eraser.columns = list_concat(eraser.columns, last_names(eraser.table, lfirst(cell)));
 

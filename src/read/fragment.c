@@ -224,7 +224,7 @@ return_past_row(const Past *past, const Fragment *fragment)
 	{
 		Span text = past->cutoff->known[i] ? past_text(past, fragment, i) : NULL_SPAN;
 
-		row[i] = (NullableDatum){text.data ? value_from_text(&table->codecs[i], text) : 0,
+		row[i] = (NullableDatum){text.data ? cell_value(table, i, fragment->key, text) : 0,
 								 text.data == NULL};
 		if (text.data == NULL && fragment->before[i].state != CELL_KNOWN)
 			unknown = bms_add_member(unknown, i);

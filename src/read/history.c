@@ -147,14 +147,13 @@ finder_new(const Timeline *table, Oid log)
 }
 
 static void
-search_log(Timeline *table, List *finders, Finder *finder, Span key, bool exhaustive)
+search_log(Timeline *table, List *finders, Finder *finder, Span key)
 {
 	ListCell *cell;
 
 	add_rows(table, finders, finder, key);
-	if (finder->ranked == NIL || exhaustive)
-		foreach(cell, other_spellings(table, key, finder->name, trail_condition()))
-			add_rows(table, finders, finder, span_of(lfirst(cell)));
+	foreach(cell, other_spellings(table, key, finder->name, trail_condition()))
+		add_rows(table, finders, finder, span_of(lfirst(cell)));
 }
 
 static History *
@@ -172,11 +171,10 @@ history_of(Finder *finder)
 
 /*
  * For a call whose first arguments are a table and a key: a History for each log that the
- * table has written to.  "exhaustive" is for a caller to whom a missed entry is worse than
- * a scan of the log.
+ * table has written to.  "elevel" is for saying that some entries cannot be found.
  */
 List *
-histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive)
+histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
 {
 	List *finders = NIL;
 	List *histories = NIL;
@@ -194,13 +192,13 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive)
 	foreach(cell, list_union_oid((*table)->state->logs, (*table)->coverage->logs))
 		finders = lappend(finders, finder_new(*table, lfirst_oid(cell)));
 	foreach(cell, finders)
-		search_log(*table, finders, lfirst(cell), key, exhaustive);
+		search_log(*table, finders, lfirst(cell), key);
 	foreach(cell, finders)
 		histories = lappend(histories, history_of(lfirst(cell)));
 	if (histories == NIL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("the log of %s was dropped", (*table)->name));
-	report_key_change(*table, exhaustive ? WARNING : NOTICE);
+	report_key_change(*table, elevel);
 	timeline_close(*table);
 	return histories;
 }
@@ -240,7 +238,7 @@ rowlog_history(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	per_entry = AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	foreach(history, histories_of_call(fcinfo, &table, false))
+	foreach(history, histories_of_call(fcinfo, &table, NOTICE))
 		foreach(cell, ((History *) lfirst(history))->entries)
 		{
 			CHECK_FOR_INTERRUPTS();

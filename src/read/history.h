@@ -12,6 +12,6 @@ typedef struct History
 	List *entries;
 } History;
 
-extern List *histories_of_call(FunctionCallInfo fcinfo, Timeline **table, bool exhaustive);
+extern List *histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel);
 
 #endif

@@ -50,6 +50,37 @@ cell_text(Timeline *table, int column, NullableDatum value)
 	return value_to_text(&table->codecs[column], value.value, palloc(TEXT_SCRATCH_SIZE));
 }
 
+typedef struct CellName
+{
+	const Timeline *table;
+	int column;
+	Span key;
+} CellName;
+
+static void
+explain_cell(void *arg)
+{
+	CellName *cell = arg;
+
+	errcontext("former value of column \"%s\" in row %s of %s",
+			   column_name(cell->table, cell->column), span_to_cstring(cell->key),
+			   cell->table->name);
+}
+
+/* It can fail, say for a domain that has gained a check. */
+Datum
+cell_value(Timeline *table, int column, Span key, Span text)
+{
+	ErrorContextCallback context = {error_context_stack, explain_cell,
+									&(CellName){table, column, key}};
+	Datum value;
+
+	error_context_stack = &context;
+	value = value_from_text(&table->codecs[column], text);
+	error_context_stack = context.previous;
+	return value;
+}
+
 Span
 key_of_row(Timeline *table, const NullableDatum *row)
 {
@@ -236,6 +267,23 @@ compare_spelling(HeapTuple row, TupleDesc desc, void *arg)
 	search->found = lappend(search->found, span_to_cstring(key));
 }
 
+/* A number's spellings differ in trailing zeros, so they lie together in the key's index. */
+static void
+narrow_to_number(Sql *query, Datum number)
+{
+	char *shortest = DatumGetCString(
+		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number)));
+	char *from = sql_parameter(query, TEXTOID, CStringGetTextDatum(shortest));
+	char *to = sql_parameter(
+		query, TEXTOID,
+		CStringGetTextDatum(psprintf(strchr(shortest, '.') ? "%s1" : "%s.1", shortest)));
+
+	sql_append(
+		query,
+		" AND (pk COLLATE \"C\" BETWEEN %1$s AND %2$s OR old_pk COLLATE \"C\" BETWEEN %1$s AND %2$s)",
+		from, to);
+}
+
 /*
  * Equal keys can differ in text, as 1.0 and 1.00 do, or two cases of a citext.  This gives
  * the key's other texts in the entries that meet a trail's condition.  No index helps, but
@@ -258,8 +306,11 @@ other_spellings(Timeline *table, Span key, const char *log, const Sql *condition
 	sql_append(&query,
 			   "SELECT spelling, max(coalesce(changed_at, stamp)) FROM %s, "
 			   "LATERAL (VALUES (pk), (old_pk)) AS keys (spelling) "
-			   "WHERE spelling <> $1 AND rel = %u::oid AND %s GROUP BY 1 ORDER BY 2",
+			   "WHERE spelling <> $1 AND rel = %u::oid AND %s",
 			   log, table->relid, condition->text.data);
+	if (table->key_count == 1 && table->codecs[table->key[0]].base_type == NUMERICOID)
+		narrow_to_number(&query, search.values[0]);
+	sql_append(&query, " GROUP BY 1 ORDER BY 2");
 	sql_each_row(&query, compare_spelling, &search);
 	return search.found;
 }

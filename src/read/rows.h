@@ -7,6 +7,7 @@
 extern char *table_reference(Oid relid);
 extern NullableDatum *row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc);
 extern Span cell_text(Timeline *table, int column, NullableDatum value);
+extern Datum cell_value(Timeline *table, int column, Span key, Span text);
 extern Span key_of_row(Timeline *table, const NullableDatum *row);
 extern Span key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number);
 extern List *other_spellings(Timeline *table, Span key, const char *log, const Sql *condition);

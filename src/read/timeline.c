@@ -187,9 +187,11 @@ void
 require_coverage(const Timeline *table, const char *why_not)
 {
 	if (why_not != NULL)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot go back in %s: %s", table->name, why_not),
-				errhint("rowlog.enable() logs a table that has a primary key as this needs."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot go back in %s: %s", table->name, why_not),
+			errhint(
+				"Give the table a primary key, and call rowlog.enable() with arguments that monitor it."));
 	if (unrecorded_changes(table->rel, table->coverage, table->state) != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

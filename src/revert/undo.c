@@ -164,7 +164,7 @@ run(Work *work, Verb verb, Span key)
 		if (work->restore[i])
 		{
 			nulls[count] = work->fields[i]->old.data ? ' ' : 'n';
-			values[count++] = value_from_text(&table->codecs[i], work->fields[i]->old);
+			values[count++] = cell_value(table, i, key, work->fields[i]->old);
 		}
 	if (verb != VERB_INSERT)
 		key_values(table, key, values + count);
@@ -494,7 +494,7 @@ undo_entry(Attempt *attempt, const Selected *selected)
 			continue;
 		if ((entry->operation != OP_UPDATE || field_changed(&fields.items[i])) &&
 			column_had_event(table, column, JOURNAL_REWRITE, entry->changed_at))
-			return about(&work, column, "was rewritten by ALTER TABLE");
+			return about(&work, column, "was rewritten by DDL");
 		work.fields[column] = &fields.items[i];
 	}
 

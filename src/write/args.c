@@ -172,7 +172,7 @@ parse_pair(const char *pair)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("rowlog argument \"%s\" is not a key=>value pair", pair),
 				errhint("Write it as in 'diff=>status', and put double quotes around the whole of "
-						"a value that has spaces or commas."));
+						"a value that has spaces or commas. Repeat the key for each column."));
 	}
 	PG_END_TRY();
 	return store;

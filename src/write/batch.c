@@ -16,6 +16,7 @@
 #include "access/xact.h"
 #include "executor/executor.h"
 #include "storage/freespace.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -23,6 +24,7 @@
 #include "common/catalog.h"
 #include "compat.h"
 #include "write/batch.h"
+#include "write/redact.h"
 
 /* Storing a batch has a fixed cost, so this many entries in a row go in one by one first. */
 #define MIN_RUN 16
@@ -45,6 +47,8 @@ static struct
 	int count;
 	HeapTuple rows[MAX_ROWS];
 } batch;
+
+static bool seen_utility;
 
 static ExecutorStart_hook_type next_executor_start;
 static ExecutorEnd_hook_type next_executor_end;
@@ -73,26 +77,17 @@ forget_rows(void)
 	MemoryContextReset(batch.context);
 }
 
-static void
-explain_batch(void *name)
-{
-	errcontext("writing entries to %s", (char *) name);
-}
-
 /* The log is locked, and has no code of its own, so any role will do. */
 static void
 store_rows(void)
 {
 	EState *estate = CreateExecutorState();
 	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
-	ErrorContextCallback context = {error_context_stack, explain_batch,
-									qualified_name(batch.relid)};
 	Relation rel = table_open(batch.relid, NoLock);
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	ResultRelInfo *info = makeNode(ResultRelInfo);
 	TupleTableSlot *rows[MAX_ROWS];
 
-	error_context_stack = &context;
 	PushActiveSnapshot(GetTransactionSnapshot()); /* at commit there is none for TOAST */
 	InitResultRelInfo(info, rel, 0, NULL, 0);
 	ExecOpenIndices(info, false);
@@ -117,7 +112,6 @@ store_rows(void)
 	ExecCloseIndices(info);
 	table_close(rel, NoLock);
 	PopActiveSnapshot();
-	error_context_stack = context.previous;
 	MemoryContextSwitchTo(caller);
 	FreeExecutorState(estate);
 }
@@ -125,9 +119,22 @@ store_rows(void)
 static void
 store_batch(void)
 {
+	MemoryContext caller = CurrentMemoryContext;
+	char *name;
+
 	if (batch.count == 0 || batch.stored_in != InvalidSubTransactionId)
 		return;
-	store_rows();
+	name = qualified_name(batch.relid);
+	PG_TRY();
+	{
+		store_rows();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		rethrow_redacted(NULL, name, NULL);
+	}
+	PG_END_TRY();
 	batch.stored_in = GetCurrentSubTransactionId();
 	if (batch.stored_in == batch.subxact)
 		forget_rows();
@@ -150,13 +157,22 @@ batch_note_statement(MemoryContext statement)
 	}
 }
 
+/* The COPY that loads the module began without our hook, so only a commit would follow it. */
+static bool
+would_outlast_statement(void)
+{
+	return batch.committing || (!seen_utility && IsTransactionBlock() && ActivePortal != NULL &&
+								ActivePortal->commandTag == CMDTAG_COPY);
+}
+
 /* False if the caller must store the row itself. */
 bool
 batch_add(Oid relid, TupleTableSlot *row)
 {
 	MemoryContext caller;
 
-	if (batch.committing || (batch.count > 0 && batch.subxact != GetCurrentSubTransactionId()))
+	if (would_outlast_statement() ||
+		(batch.count > 0 && batch.subxact != GetCurrentSubTransactionId()))
 		return false;
 	if (relid != batch.relid)
 	{
@@ -215,10 +231,16 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
 				ProcessUtilityContext context, ParamListInfo parameters,
 				QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion)
 {
-	if (IsTransactionState())
+	/* The callbacks below serve these.  An error here would keep the transaction from ending. */
+	bool flushes = !IsA(plan->utilityStmt, TransactionStmt);
+
+	seen_utility = true;
+	if (flushes)
 		batch_flush();
 	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
 		plan, text, read_only_tree, context, parameters, environment, receiver, completion);
+	if (flushes)
+		batch_flush();
 }
 
 static void

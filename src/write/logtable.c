@@ -213,6 +213,10 @@ open_full_log(Oid relid)
 	return log;
 }
 
+#define OWNER_DETAIL                                                                               \
+	"A role that gives up a table loses its grants on it. In that case grant to PUBLIC first, "    \
+	"and to the role instead before you commit."
+
 /* Both owners must agree: the one to take the entries, the other to give the values. */
 void
 log_authorize(const LogTable *log, Oid table)
@@ -229,12 +233,14 @@ log_authorize(const LogTable *log, Oid table)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("the owner of %s may not insert into its log %s", qualified_name(table),
 					   log->name),
+				errdetail(OWNER_DETAIL),
 				errhint("GRANT INSERT ON %s TO %s;", log->name,
 						quote_identifier(GetUserNameFromId(table_owner, false))));
 	if (!owns_relation(table, log->owner) &&
 		pg_class_aclcheck(table, log->owner, ACL_SELECT) != ACLCHECK_OK)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("the owner of log %s may not read %s", log->name, qualified_name(table)),
+				errdetail(OWNER_DETAIL),
 				errhint("GRANT SELECT ON %s TO %s;", qualified_name(table),
 						quote_identifier(GetUserNameFromId(log->owner, false))));
 }

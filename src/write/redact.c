@@ -116,7 +116,7 @@ safe_message(const ErrorData *error, const char *message, const NewEntry *entry)
 	bool from_server =
 		strcmp(error->domain, PG_TEXTDOMAIN("postgres")) == 0 && error->message_id != NULL;
 
-	if (from_server && server_message_is_safe(error))
+	if (entry == NULL || (from_server && server_message_is_safe(error)))
 		return message;
 
 	/* A data exception may quote a mere part of a value, which no search would find. */
@@ -128,7 +128,8 @@ safe_message(const ErrorData *error, const char *message, const NewEntry *entry)
 			   : message;
 }
 
-/* Call this in PG_CATCH.  "unfit_column" is the log's column that refused its value, if any. */
+/* Call this in PG_CATCH.  "unfit_column" is the log's column that refused its value, if any.  A
+ * batch, which runs no code of the user's, has no "entry". */
 void
 rethrow_redacted(const NewEntry *entry, const char *log_name, Form_pg_attribute unfit_column)
 {
@@ -138,8 +139,9 @@ rethrow_redacted(const NewEntry *entry, const char *log_name, Form_pg_attribute 
 
 	FlushErrorState();
 
-	/* Clients match on the message of a cancel. */
-	if (error->sqlerrcode != ERRCODE_QUERY_CANCELED)
+	/* Clients match on the message of a cancel.  A batch's has been through here. */
+	if (error->sqlerrcode != ERRCODE_QUERY_CANCELED &&
+		!span_equal(span_of(error->funcname), span_of(__func__)))
 	{
 		if (unfit_column != NULL)
 		{
@@ -160,6 +162,8 @@ rethrow_redacted(const NewEntry *entry, const char *log_name, Form_pg_attribute 
 	error->detail = error->context = error->internalquery = NULL;
 	error->hint =
 		unfit_column ? "rowlog.create_log() retypes operation, author and pk to text." : NULL;
+	if (entry == NULL)
+		error->funcname = __func__;
 	error->internalpos = error->cursorpos = 0;
 
 	/* Unlike ReThrowError(), this collects the context anew, which is now the writer's alone. */
