@@ -154,5 +154,25 @@ UPDATE t SET a = 'twice' WHERE id IN (104, 105);
 RESET check_function_bodies;
 RESET row_security;
 
+-- Dropping a table updates its entries past the log's triggers, rules and policies.
+-- What the log's other code writes meanwhile is logged.
 SET client_min_messages = warning;
+CREATE TABLE gone (id int);
+CREATE TABLE witness (id int);
+SELECT rowlog.create_log('upkept'), rowlog.create_log('witnessed');
+SELECT rowlog.enable('gone', 'rowlog=>upkept'), rowlog.enable('witness', 'rowlog=>witnessed');
+INSERT INTO gone VALUES (1);
+CREATE FUNCTION tell() RETURNS boolean LANGUAGE sql
+    AS 'INSERT INTO log_extras.witness VALUES (1) RETURNING true';
+CREATE FUNCTION forbid() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'append only'; END $$;
+ALTER TABLE upkept ADD CHECK (tell()) NOT VALID, ADD was oid GENERATED ALWAYS AS (dropped_rel) STORED,
+    ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+CREATE TRIGGER before_row BEFORE UPDATE ON upkept FOR EACH ROW EXECUTE FUNCTION forbid();
+CREATE TRIGGER after_all AFTER UPDATE ON upkept REFERENCING OLD TABLE AS old_rows EXECUTE FUNCTION forbid();
+ALTER TABLE upkept ENABLE ALWAYS TRIGGER before_row;
+CREATE RULE keep AS ON UPDATE TO upkept DO INSTEAD NOTHING;
+DROP TABLE gone;
+SELECT rel, was = dropped_rel AS generated FROM upkept;
+SELECT (SELECT count(*) FROM witness) AS changes, count(*) AS entries FROM witnessed;
+
 DROP SCHEMA log_extras CASCADE;

@@ -55,4 +55,10 @@
 #define rewrites_generated_column(cmd) false
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
 #endif

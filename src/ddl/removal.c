@@ -8,9 +8,13 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "executor/executor.h"
+#include "parser/analyze.h"
 #include "parser/parse_relation.h"
+#include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -19,6 +23,7 @@
 #include "common/sql.h"
 #include "common/state.h"
 #include "common/text.h"
+#include "compat.h"
 #include "ddl/ddl.h"
 #include "write/logtable.h"
 
@@ -105,23 +110,52 @@ rowlog_removal(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/*
+ * This is rowlog's own upkeep: the log's triggers, rules and policies are not meant for it.
+ * So it leaves out the rewriter, and hides the triggers from the executor.  Setting
+ * session_replication_role would also stop the logging of whatever code on the log writes.
+ */
+static void
+run_upkeep(const Sql *sql)
+{
+	const char *text = sql->text.data;
+	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(text)), text, sql->types,
+											 sql->count, NULL);
+	ParamListInfo parameters = makeParamList(sql->count);
+	QueryDesc *run;
+	ListCell *cell;
+
+	for (int i = 0; i < sql->count; i++)
+		parameters->params[i] =
+			(ParamExternData){sql->values[i], false, PARAM_FLAG_CONST, sql->types[i]};
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	run = CreateQueryDesc(pg_plan_query(query, text, 0, parameters), text, GetActiveSnapshot(),
+						  InvalidSnapshot, None_Receiver, parameters, NULL, 0);
+	ExecutorStart(run, 0);
+	foreach(cell, run->estate->es_opened_result_relations)
+		lfirst_node(ResultRelInfo, cell)->ri_TrigDesc = NULL;
+	run_executor(run);
+	ExecutorFinish(run);
+	ExecutorEnd(run);
+	FreeQueryDesc(run);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
 static void
 disown_in_log(Oid log, Oid dropped, List *names)
 {
-	SavedRole role = become_role(relation_owner(log), SECURITY_NOFORCE_RLS);
+	SavedRole role = become_role(relation_owner(log), 0);
 	int settings_level = pin_search_path();
 	Sql *sql = sql_new();
 
-	/* This is rowlog's own upkeep: the log's triggers and policies are not meant for it. */
-	set_config_option("session_replication_role", "replica", PGC_SUSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
 	sql_parameter(sql, OIDOID, ObjectIdGetDatum(dropped));
 	sql_parameter(sql, TEXTARRAYOID, text_array(names));
 	sql_append(sql,
 			   "UPDATE %s SET rel = 0, dropped_rel = $1 WHERE rel = $1 AND table_name = ANY ($2)",
 			   qualified_name(log));
-	SPI_execute_snapshot(sql_prepare(sql, 0), sql->values, sql->nulls, GetLatestSnapshot(),
-						 InvalidSnapshot, false, true, 0);
+	run_upkeep(sql);
 	AtEOXact_GUC(false, settings_level);
 	restore_role(role);
 }
@@ -139,9 +173,7 @@ disown_entries(Oid dropped, List *journal)
 	foreach(cell, journal)
 		if (((JournalRow *) lfirst(cell))->event == JOURNAL_NAME)
 			names = lappend(names, unconstify(char *, ((JournalRow *) lfirst(cell))->subject));
-	SPI_connect();
 	foreach(cell, state_replay(journal)->logs)
 		if (get_attnum(lfirst_oid(cell), "dropped_rel") != InvalidAttrNumber)
 			disown_in_log(lfirst_oid(cell), dropped, names);
-	SPI_finish();
 }
