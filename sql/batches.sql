@@ -129,6 +129,19 @@ INSERT INTO batches.lines SELECT generate_series(1, 1000);
 SET client_min_messages = warning;
 SET search_path = batches, public;
 
+-- A writer needs no right on the functions of the log's indexes.
+BEGIN;
+CREATE FUNCTION size_of(text) RETURNS int IMMUTABLE STRICT LANGUAGE internal AS 'textlen';
+REVOKE ALL ON FUNCTION size_of FROM PUBLIC;
+CREATE INDEX ON rowlog (size_of(pk));
+CREATE ROLE regress_batches;
+GRANT USAGE ON SCHEMA batches TO regress_batches;
+GRANT INSERT ON lines TO regress_batches;
+SET ROLE regress_batches;
+INSERT INTO lines SELECT generate_series(1, 100);
+SELECT current_user, current_setting('search_path');
+ROLLBACK;
+
 -- A unique index of the user's fails the row itself, and hides its values.
 CREATE UNIQUE INDEX once ON rowlog (pk) WHERE table_name = 't';
 INSERT INTO t VALUES (150, 0);

@@ -18,13 +18,16 @@
 #include "storage/freespace.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "common/catalog.h"
+#include "common/text.h"
 #include "compat.h"
 #include "write/batch.h"
 #include "write/redact.h"
+#include "write/logtable.h"
 
 /* Storing a batch has a fixed cost, so this many entries in a row go in one by one first. */
 #define MIN_RUN 16
@@ -40,6 +43,7 @@ static struct
 
 	MemoryContext context;
 	Oid relid;
+	Oid owner; /* of the log, which a leaf's need not be */
 	CommandId command;
 	SubTransactionId subxact;	/* whose entries these are */
 	SubTransactionId stored_in; /* a savepoint inside that one, if they were stored there */
@@ -79,6 +83,13 @@ forget_rows(void)
 
 /* The log is locked, and has no code of its own, so any role will do. */
 static void
+explain_batch(void *name)
+{
+	errcontext("writing entries to %s", (char *) name);
+}
+
+/* The log is locked.  Only its owner need have the right to call its indexes' functions. */
+static void
 store_rows(void)
 {
 	EState *estate = CreateExecutorState();
@@ -86,6 +97,8 @@ store_rows(void)
 	Relation rel = table_open(batch.relid, NoLock);
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	ResultRelInfo *info = makeNode(ResultRelInfo);
+	SavedRole role = become_role(batch.owner, 0);
+	int settings_level = pin_search_path();
 	TupleTableSlot *rows[MAX_ROWS];
 
 	PushActiveSnapshot(GetTransactionSnapshot()); /* at commit there is none for TOAST */
@@ -112,6 +125,8 @@ store_rows(void)
 	ExecCloseIndices(info);
 	table_close(rel, NoLock);
 	PopActiveSnapshot();
+	AtEOXact_GUC(false, settings_level);
+	restore_role(role);
 	MemoryContextSwitchTo(caller);
 	FreeExecutorState(estate);
 }
@@ -165,7 +180,7 @@ would_outlast_statement(void)
 								ActivePortal->commandTag == CMDTAG_COPY);
 }
 
-/* False if the caller must store the row itself. */
+/* Call this as the log's owner.  False if the caller must store the row itself. */
 bool
 batch_add(Oid relid, TupleTableSlot *row)
 {
@@ -187,6 +202,7 @@ batch_add(Oid relid, TupleTableSlot *row)
 	if (batch.count == 0)
 	{
 		batch.subxact = GetCurrentSubTransactionId();
+		batch.owner = GetUserId();
 		batch.command = GetCurrentCommandId(true);
 	}
 	caller = MemoryContextSwitchTo(batch.context);
