@@ -90,6 +90,16 @@ TRUNCATE shapes;
 INSERT INTO bare DEFAULT VALUES;
 :entries;
 
+-- Rows that COPY froze no longer say that this transaction made them.
+BEGIN;
+CREATE TABLE frozen (id int PRIMARY KEY, n int);
+SELECT rowlog.enable('frozen');
+COPY frozen (id) FROM PROGRAM 'seq 2' (FREEZE);
+UPDATE frozen SET n = 1 WHERE id = 1;
+TRUNCATE frozen;
+SELECT operation, old_values, new_values FROM rowlog.history('frozen', 1);
+ROLLBACK;
+
 -- A replica logs only with ENABLE ALWAYS.
 SET session_replication_role = replica;
 INSERT INTO child VALUES (1);

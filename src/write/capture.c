@@ -195,6 +195,14 @@ header_of(TupleTableSlot *row)
 			   : NULL;
 }
 
+/* COPY FREEZE's rows have no combo id, so once replaced they give the command that did that. */
+static CommandId
+command_that_made(HeapTupleHeader row)
+{
+	return HeapTupleHeaderXminFrozen(row) ? HeapTupleHeaderGetRawCommandId(row)
+										  : HeapTupleHeaderGetCmin(row);
+}
+
 /*
  * Entries are written when triggers fire, which for nested statements is not the
  * order of the changes.  The commands that made the two row versions settle it.
@@ -207,14 +215,14 @@ fill_commands(NewEntry *entry, const Change *change)
 	CommandId command;
 
 	if (new != NULL)
-		command = HeapTupleHeaderGetCmin(new);
+		command = command_that_made(new);
 	else if (old != NULL && change->operation == OP_DELETE)
 		command = HeapTupleHeaderGetCmax(old);
 	else
 		command = GetCurrentCommandId(true);
 	entry_set(entry, LOG_COMMAND_ID, CommandIdGetDatum(command));
 	if (old != NULL && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(old)))
-		entry_set(entry, LOG_PRIOR_COMMAND_ID, CommandIdGetDatum(HeapTupleHeaderGetCmin(old)));
+		entry_set(entry, LOG_PRIOR_COMMAND_ID, CommandIdGetDatum(command_that_made(old)));
 }
 
 static void
