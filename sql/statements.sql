@@ -108,6 +108,14 @@ INSERT INTO child VALUES (2);
 RESET session_replication_role;
 :entries;
 
+-- A read-only transaction writes to no permanent log.
+CREATE TEMP TABLE scratch (id int);
+SELECT rowlog.enable('scratch', 'rowlog=>statements.rowlog');
+BEGIN READ ONLY;
+INSERT INTO scratch VALUES (1);
+ROLLBACK;
+DROP TABLE scratch;
+
 -- Neither search_path nor a temporary table redirects an entry.
 CREATE TEMP TABLE rowlog (LIKE rowlog INCLUDING ALL);
 INSERT INTO child VALUES (3);

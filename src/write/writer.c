@@ -16,6 +16,7 @@
 #include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
+#include "tcop/utility.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -283,6 +284,10 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 {
 	SavedRole role = become_role(writer->log.owner, 0);
 	Guard guard = {0};
+
+	/* A read-only transaction may change a temporary table, whose log need not be one. */
+	if (unlikely(XactReadOnly) && get_rel_persistence(writer->log.relid) != RELPERSISTENCE_TEMP)
+		PreventCommandIfReadOnly("INSERT");
 
 	/* Building counts too: planning an expression can run its functions. */
 	if (writer->row == NULL || writer->needs_guard)
