@@ -85,5 +85,22 @@ SELECT rowlog.erase('t', 1);
 SELECT rowlog.prune('rowlog', now());
 RESET ROLE;
 
+-- A gap that waits for the commit does not keep the extension from going.
+SELECT current_database() AS home \gset
+CREATE DATABASE regress_letting_go;
+\connect regress_letting_go
+SET client_min_messages = warning;
+CREATE EXTENSION rowlog CASCADE;
+CREATE TABLE t (id int);
+SELECT rowlog.enable('t');
+BEGIN;
+SELECT rowlog.skip('t', 'leaving');
+DROP EXTENSION rowlog CASCADE;
+DROP SCHEMA rowlog;
+COMMIT;
+\connect :home
+DROP DATABASE regress_letting_go;
+
+SET client_min_messages = warning;
 DROP SCHEMA letting_go CASCADE;
 DROP ROLE regress_letting_go;

@@ -12,6 +12,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
+#include "commands/extension.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -270,7 +271,7 @@ at_transaction_end(XactEvent event, void *arg)
 
 		/* The table, or the extension, may have been dropped since. */
 		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(row->rel)) &&
-			OidIsValid(journal_object("journal")))
+			OidIsValid(get_extension_oid("rowlog", true)))
 			journal_append(*row);
 	}
 }
