@@ -191,14 +191,11 @@ check_snapshot(const Timeline *table)
 			errhint("Try again in a new transaction."));
 }
 
-#define is_virtual(attr)                                                                           \
-	((attr)->attgenerated && (attr)->attgenerated != ATTRIBUTE_GENERATED_STORED)
-
 /* Why the column's values of that time are unknown; "" if it did not exist, NULL if known. */
 static const char *
 why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 {
-	const char *why = is_virtual(TupleDescAttr(table->desc, column)) ||
+	const char *why = column_is_virtual(TupleDescAttr(table->desc, column)) ||
 							  state_column(table->state, column_name(table, column))->monitored
 						  ? NULL
 						  : "is not monitored";
@@ -264,7 +261,7 @@ cutoff_at(Timeline *table, TimestampTz at, bool partial)
 		const char *why =
 			TupleDescAttr(table->desc, i)->attisdropped ? "" : why_unknown(table, cutoff, i);
 
-		if (why == NULL && is_virtual(TupleDescAttr(table->desc, i)))
+		if (why == NULL && column_is_virtual(TupleDescAttr(table->desc, i)))
 			cutoff->virtuals = lappend(cutoff->virtuals, prepare_virtual(table, i));
 		else
 			cutoff->known[i] = why == NULL;
