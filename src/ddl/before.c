@@ -6,6 +6,7 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
 #include "ddl/ddl.h"
@@ -16,12 +17,17 @@ static void
 before_partition_leaves(Oid partition)
 {
 	List *ancestors = OidIsValid(partition) ? ancestors_of(partition) : NIL;
+	LOCKTAG log;
 	ListCell *cell;
 
 	if (ancestors == NIL || !looks_like_log(partition) ||
 		!(owns_relation(partition, GetUserId()) ||
 		  owns_relation(linitial_oid(ancestors), GetUserId())))
 		return;
+
+	/* The command will wait for these writers too, and then take their entries away. */
+	SET_LOCKTAG_RELATION(log, MyDatabaseId, llast_oid(ancestors));
+	WaitForLockers(log, ShareLock, false);
 	foreach(cell, lcons_oid(partition, leaves_of(partition, NoLock)))
 		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION &&
 			journal_read_about(lfirst_oid(cell)) != NIL)
