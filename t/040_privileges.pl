@@ -58,7 +58,11 @@ my @matrix = (
 	[ 'rowlog.t_rowlog_ddl', 'CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION rowlog.t_rowlog_ddl()', '' ],
 
 	[ 'public.rowlog', 'TABLE rowlog', 'reader keeper tenant', 'reader keeper' ],
-	[ 'public.rowlog', q{INSERT INTO rowlog VALUES (0, now(), 'app.t', 'INSERT', '', '', '', '')}, 'owner keeper' ],
+	[
+		'public.rowlog',
+		q{INSERT INTO rowlog (id, stamp, rel, operation, data_old, data_new) VALUES (0, now(), 'app.t', 'INSERT', '', '')},
+		'owner keeper'
+	],
 	map({ [ 'public.rowlog', $_, 'keeper' ] } 'UPDATE rowlog SET author = NULL', 'DELETE FROM rowlog', 'TRUNCATE rowlog'),
 	[ 'public.rowlog_id_seq',       q{SELECT nextval('rowlog_id_seq')}, 'keeper' ],
 	[ 'public.data_op_log',         'TABLE data_op_log',                'reader keeper tenant', 'reader keeper' ],
