@@ -214,25 +214,35 @@ journal_append(JournalRow row)
 	CommandCounterIncrement();
 }
 
-/* For what lasts until the transaction ends.  Rows without a detail merge, keeping the latest. */
+/* Rows without a detail merge, keeping the latest. */
+static bool
+merge_pending(const JournalRow *row, SubTransactionId subxact)
+{
+	ListCell *cell;
+
+	foreach(cell, row->detail == NULL ? pending : NIL)
+	{
+		Pending *known = lfirst(cell);
+
+		if (known->row.rel == row->rel && known->row.event == row->event &&
+			known->subxact == subxact)
+		{
+			known->row.at = Max(known->row.at, row->at);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* For what lasts until the transaction ends. */
 void
 journal_append_at_commit(JournalRow row)
 {
 	MemoryContext caller;
 	Pending *added;
-	ListCell *cell;
 
-	foreach(cell, pending)
-	{
-		Pending *known = lfirst(cell);
-
-		if (row.detail == NULL && known->row.rel == row.rel && known->row.event == row.event &&
-			known->subxact == GetCurrentSubTransactionId())
-		{
-			known->row.at = Max(known->row.at, row.at);
-			return;
-		}
-	}
+	if (merge_pending(&row, GetCurrentSubTransactionId()))
+		return;
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	added = palloc(sizeof(Pending));
 	*added = (Pending){row, GetCurrentSubTransactionId()};
@@ -286,10 +296,13 @@ at_subtransaction_end(SubXactEvent event, SubTransactionId subxact, SubTransacti
 	{
 		Pending *item = lfirst(cell);
 
-		if (item->subxact == subxact && event == SUBXACT_EVENT_COMMIT_SUB)
-			item->subxact = parent;
-		else if (item->subxact == subxact && event == SUBXACT_EVENT_ABORT_SUB)
+		if (item->subxact != subxact)
+			continue;
+		if (event == SUBXACT_EVENT_ABORT_SUB ||
+			(event == SUBXACT_EVENT_COMMIT_SUB && merge_pending(&item->row, parent)))
 			pending = foreach_delete_current(pending, cell);
+		else if (event == SUBXACT_EVENT_COMMIT_SUB)
+			item->subxact = parent;
 	}
 }
 

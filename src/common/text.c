@@ -21,6 +21,7 @@
 #include "utils/uuid.h"
 #include "utils/xml.h"
 
+#include "common/role.h"
 #include "common/text.h"
 
 /* Settings that are plain variables, and so cost nothing to swap. */
@@ -62,17 +63,6 @@ canonical_settings(void)
 		utc = pg_tzset("GMT");
 	return (Settings){
 		USE_ISO_DATES, INTSTYLE_POSTGRES, 1, BYTEA_OUTPUT_HEX, XMLOPTION_CONTENT, true, false, utc};
-}
-
-/* Returns the level to hand to AtEOXact_GUC(). */
-int
-pin_search_path(void)
-{
-	int level = NewGUCNestLevel();
-
-	set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
-					  GUC_ACTION_SAVE, true, 0, false);
-	return level;
 }
 
 /*

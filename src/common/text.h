@@ -23,6 +23,5 @@ typedef struct TextCodec
 extern void text_codec_init(TextCodec *codec, Oid type, int32 typmod);
 extern Span value_to_text(TextCodec *codec, Datum value, char *scratch);
 extern Datum value_from_text(TextCodec *codec, Span text);
-extern int pin_search_path(void);
 
 #endif

@@ -12,17 +12,6 @@
 #include "common/catalog.h"
 #include "common/journal.h"
 
-/* Does the error tell of the moment, rather than of the trigger that was being checked? */
-static inline bool
-error_is_transient(const ErrorData *error)
-{
-	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
-
-	return category == ERRCODE_OPERATOR_INTERVENTION || category == ERRCODE_TRANSACTION_ROLLBACK ||
-		   category == ERRCODE_INSUFFICIENT_RESOURCES ||
-		   error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE;
-}
-
 /* before.c, after.c and dropped.c: one for each event */
 extern void command_starts(Node *statement);
 extern void commands_ended(void);

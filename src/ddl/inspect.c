@@ -6,12 +6,10 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
 #include "funcapi.h"
-#include "utils/resowner.h"
 
 #include "common/sql.h"
-#include "ddl/ddl.h"
+#include "common/subxact.h"
 #include "write/args.h"
 #include "write/plan.h"
 
@@ -29,9 +27,19 @@ enum
 	NUM_OUTPUTS
 };
 
-static void
-inspect(const TriggerRow *trigger, Datum *values, bool *isnull)
+typedef struct Inspection
 {
+	TriggerRow *trigger;
+	Datum values[NUM_OUTPUTS];
+	bool isnull[NUM_OUTPUTS];
+} Inspection;
+
+static bool
+inspect(void *inspection)
+{
+	const TriggerRow *trigger = ((Inspection *) inspection)->trigger;
+	Datum *values = ((Inspection *) inspection)->values;
+	bool *isnull = ((Inspection *) inspection)->isnull;
 	Relation rel = relation_open(trigger->relid, AccessShareLock);
 	List *masked = NIL;
 	List *unmasked = NIL;
@@ -52,48 +60,27 @@ inspect(const TriggerRow *trigger, Datum *values, bool *isnull)
 	values[OUT_UNMASKED] = text_array(unmasked);
 	isnull[OUT_MASKED] = isnull[OUT_UNMASKED] = false;
 	relation_close(rel, NoLock);
+	return false;
 }
 
 /* What would make a write fail is a result here.  The rollback also gives the locks back. */
 Datum
 rowlog_inspect_trigger(PG_FUNCTION_ARGS)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	TriggerRow *trigger = trigger_by_oid(PG_GETARG_OID(0));
-	Datum *values = palloc0(NUM_OUTPUTS * sizeof(Datum));
-	bool *isnull = memset(palloc(NUM_OUTPUTS), true, NUM_OUTPUTS);
-	ErrorData *volatile error = NULL;
+	Inspection result = {trigger_by_oid(PG_GETARG_OID(0))};
+	ErrorData *error;
 	TupleDesc desc;
 
-	values[OUT_ARGS] = text_array(trigger->arguments);
-	isnull[OUT_ARGS] = false;
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
+	memset(result.isnull, true, sizeof(result.isnull));
+	result.values[OUT_ARGS] = text_array(result.trigger->arguments);
+	result.isnull[OUT_ARGS] = false;
+	if ((error = in_subtransaction(inspect, &result)) != NULL)
 	{
-		inspect(trigger, values, isnull);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-
-	if (error != NULL)
-	{
-		if (error_is_transient(error))
-			ReThrowError(error);
-		values[OUT_PROBLEM] = CStringGetTextDatum(error->message);
-		isnull[OUT_PROBLEM] = false;
+		result.values[OUT_PROBLEM] = CStringGetTextDatum(error->message);
+		result.isnull[OUT_PROBLEM] = false;
 	}
 	get_call_result_type(fcinfo, NULL, &desc);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), values, isnull));
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(desc), result.values, result.isnull));
 }
 
 /* One row for each column that the arguments require, saying whether the table has it. */

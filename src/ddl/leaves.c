@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "common/role.h"
 #include "ddl/ddl.h"
 #include "write/logtable.h"
 

@@ -22,6 +22,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "common/subxact.h"
 #include "ddl/ddl.h"
 #include "write/coverage.h"
 
@@ -133,40 +134,21 @@ record_table(Oid relid)
 	relation_close(rel, AccessShareLock);
 }
 
+static bool
+try_recording(void *relid)
+{
+	record_table(*(Oid *) relid);
+	return true;
+}
+
 /* For DDL that must work on a table whose triggers are already broken, such as their repair. */
 void
 record_table_leniently(Oid relid)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	ResourceOwner owner = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
 	if (logging_triggers(relid) == NIL)
-	{
 		record_table(relid);
-		return;
-	}
-	BeginInternalSubTransaction(NULL);
-	MemoryContextSwitchTo(caller);
-	PG_TRY();
-	{
-		record_table(relid);
-		ReleaseCurrentSubTransaction();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-	}
-	PG_END_TRY();
-	MemoryContextSwitchTo(caller);
-	CurrentResourceOwner = owner;
-
-	if (error != NULL && error_is_transient(error))
-		ReThrowError(error);
-	if (error != NULL && OidIsValid(state_replay(journal_read(relid, NULL))->covering_log))
+	else if (in_subtransaction(try_recording, &relid) != NULL &&
+			 OidIsValid(state_replay(journal_read(relid, NULL))->covering_log))
 		journal_append((JournalRow){
 			.rel = relid, .event = JOURNAL_UNCOVERED, .detail = "a trigger of it did not work"});
 }

@@ -20,9 +20,9 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "common/role.h"
 #include "common/sql.h"
 #include "common/state.h"
-#include "common/text.h"
 #include "compat.h"
 #include "ddl/ddl.h"
 #include "write/logtable.h"

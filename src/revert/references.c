@@ -15,6 +15,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "common/role.h"
 #include "revert/revert.h"
 
 /* Sizes the filter at 2 MB.  A false match only fires the triggers sooner. */

@@ -18,6 +18,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/role.h"
+#include "common/subxact.h"
 #include "revert/revert.h"
 
 PG_FUNCTION_INFO_V1(rowlog_revert);
@@ -175,9 +177,10 @@ revert_entry(Revert *revert, Attempt *attempt, const Selected *selected)
 	tuplestore_putvalues(revert->result->setResult, revert->result->setDesc, values, isnull);
 }
 
-static void
-revert_all(Revert *revert)
+static bool
+revert_all(void *arg)
 {
+	Revert *revert = arg;
 	MemoryContext context = CurrentMemoryContext;
 	MemoryContext per_entry =
 		AllocSetContextCreate(context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
@@ -194,11 +197,11 @@ revert_all(Revert *revert)
 	{
 		revert_entry(revert, &attempt, &selected);
 		if (attempt.abandoned)
-			return;
+			return false;
 	}
 	fire_triggers(revert, &attempt, false);
 	if (revert->must_retry)
-		return;
+		return false;
 
 	/* What the real run would meet only at commit. */
 	if (revert->dry_run)
@@ -215,6 +218,7 @@ revert_all(Revert *revert)
 				errmsg("column \"%s\" of %s was set by a BEFORE trigger, not to its former value",
 					   NameStr(((Form_pg_attribute) lfirst(cell))->attname),
 					   qualified_name(((Form_pg_attribute) lfirst(cell))->attrelid)));
+	return !revert->must_retry && !revert->dry_run;
 }
 
 /* A dry run is a real run that is rolled back, so it cannot differ from one. */
@@ -223,32 +227,12 @@ run_attempt(Revert *revert)
 {
 	MemoryContext context =
 		AllocSetContextCreate(revert->context, "rowlog attempt", ALLOCSET_DEFAULT_SIZES);
-	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *error;
 
 	revert->must_retry = false;
-	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);
-	PG_TRY();
-	{
-		revert_all(revert);
-	}
-	PG_CATCH();
-	{
-		ErrorData *error;
-
-		MemoryContextSwitchTo(revert->context);
-		error = CopyErrorData();
-		FlushErrorState();
-		RollbackAndReleaseCurrentSubTransaction();
-		CurrentResourceOwner = owner;
+	if ((error = in_subtransaction(revert_all, revert)) != NULL)
 		ReThrowError(error);
-	}
-	PG_END_TRY();
-	if (revert->must_retry || revert->dry_run)
-		RollbackAndReleaseCurrentSubTransaction();
-	else
-		ReleaseCurrentSubTransaction();
-	CurrentResourceOwner = owner;
 	MemoryContextSwitchTo(revert->context);
 	MemoryContextDelete(context);
 }

@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
+#include "common/role.h"
 #include "revert/revert.h"
 
 typedef enum Verb

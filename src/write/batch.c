@@ -15,7 +15,6 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
-#include "storage/freespace.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -23,11 +22,11 @@
 #include "utils/snapmgr.h"
 
 #include "common/catalog.h"
-#include "common/text.h"
+#include "common/role.h"
 #include "compat.h"
+#include "write/append.h"
 #include "write/batch.h"
 #include "write/redact.h"
-#include "write/logtable.h"
 
 /* Storing a batch has a fixed cost, so this many entries in a row go in one by one first. */
 #define MIN_RUN 16
@@ -58,20 +57,6 @@ static ExecutorStart_hook_type next_executor_start;
 static ExecutorEnd_hook_type next_executor_end;
 static ProcessUtility_hook_type next_process_utility;
 
-/*
- * Small entries would fit in the gaps of old pages.  That dirties pages all over the log,
- * and takes away the order by time that its BRIN index needs.  So rows are appended, unless
- * deleting old entries has emptied whole pages.
- */
-int
-append_options(Relation rel)
-{
-	if (rel->rd_rel->relkind == RELKIND_RELATION &&
-		GetPageWithFreeSpace(rel, MaxHeapTupleSize - BLCKSZ / 64) != InvalidBlockNumber)
-		return 0;
-	return TABLE_INSERT_SKIP_FSM;
-}
-
 static void
 forget_rows(void)
 {
@@ -82,12 +67,6 @@ forget_rows(void)
 }
 
 /* The log is locked, and has no code of its own, so any role will do. */
-static void
-explain_batch(void *name)
-{
-	errcontext("writing entries to %s", (char *) name);
-}
-
 /* The log is locked.  Only its owner need have the right to call its indexes' functions. */
 static void
 store_rows(void)

@@ -19,7 +19,8 @@
 #include "utils/partcache.h"
 #include "utils/syscache.h"
 
-#include "common/text.h"
+#include "common/role.h"
+#include "compat.h"
 #include "write/guard.h"
 
 /* May be called again while the guard is up. */

@@ -244,21 +244,3 @@ log_authorize(const LogTable *log, Oid table)
 				errhint("GRANT SELECT ON %s TO %s;", qualified_name(table),
 						quote_identifier(GetUserNameFromId(log->owner, false))));
 }
-
-/* The only user switch.  On an error, transaction abort switches back. */
-SavedRole
-become_role(Oid role, int extra_flags)
-{
-	SavedRole saved;
-
-	GetUserIdAndSecContext(&saved.user, &saved.flags);
-	SetUserIdAndSecContext(role, saved.flags | extra_flags | SECURITY_LOCAL_USERID_CHANGE |
-									 SECURITY_RESTRICTED_OPERATION);
-	return saved;
-}
-
-void
-restore_role(SavedRole saved)
-{
-	SetUserIdAndSecContext(saved.user, saved.flags);
-}

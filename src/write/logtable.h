@@ -18,20 +18,11 @@ typedef struct LogTable
 	bool is_full; /* has every field, with text keys */
 } LogTable;
 
-/* What become_role() undoes. */
-typedef struct SavedRole
-{
-	Oid user;
-	int flags;
-} SavedRole;
-
 extern RangeVar *log_name(const char *argument, const char *table_schema);
 extern Oid log_lookup(const RangeVar *name);
 extern bool looks_like_log(Oid relid);
 extern LogTable *log_describe(Relation rel);
 extern LogTable *open_full_log(Oid relid);
 extern void log_authorize(const LogTable *log, Oid table);
-extern SavedRole become_role(Oid role, int extra_flags);
-extern void restore_role(SavedRole saved);
 
 #endif

@@ -21,6 +21,7 @@
 #include "utils/syscache.h"
 
 #include "common/catalog.h"
+#include "common/role.h"
 #include "write/cache.h"
 #include "write/logtable.h"
 #include "write/sequence.h"

@@ -21,6 +21,7 @@
 
 #include "common/catalog.h"
 #include "compat.h"
+#include "write/append.h"
 #include "write/batch.h"
 #include "write/target.h"
 

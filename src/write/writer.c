@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "common/role.h"
 #include "common/sql.h"
 #include "common/text.h"
 #include "write/redact.h"
