@@ -13,6 +13,7 @@
 #   arguments  for rowlog.enable()
 #   before     SQL to run just before the timed part
 #   alone      use a new connection for each trial
+#   earlier    how many entries of another table the log starts with
 #   unlogged   no entries are expected
 package Bench::Trial;
 use v5.26;
@@ -38,6 +39,7 @@ my %DEFAULTS = (
 	log     => 'SELECT rowlog.create_log()',
 	run     => '',
 	before  => '',
+	earlier => 0,
 );
 
 # A loop on the server, which keeps the client and its round trips out of the figures.
@@ -105,15 +107,16 @@ sub trial {
 	if ($contender->{replay}) {
 		$db->query("$run; CREATE TABLE ready AS TABLE rowlog; VACUUM FREEZE ready; TRUNCATE rowlog");
 		$run = 'INSERT INTO rowlog TABLE ready';
-		$db->query("BEGIN; $run LIMIT 1; ROLLBACK");    # creates the first pages
 	}
+	my $earlier = $log eq 'rowlog' ? $workload{earlier} : 0;
+	$db->query(expand(sql_file('earlier_entries'), count => $earlier)) if $earlier;
 	my @before  = bytes_so_far($db, $log);
 	my $seconds = $workload{timer} ? $workload{timer}->($db, %workload) : $db->seconds($run);
 	my @after   = bytes_so_far($db, $log);
 
 	my $per_row = $workload{unlogged} ? 0 : $contender->{entries}{ $workload{operation} } // 1;
 	$db->expect("entries of $contender->{name} in $workload{name}",
-		"SELECT count(*) FROM $log", $rows * $per_row);
+		"SELECT count(*) FROM $log", $earlier + $rows * $per_row);
 	$db->query($contender->{detach} // '');
 	return (
 		time  => $seconds * 1e6 / $rows,

@@ -81,7 +81,7 @@ sub measure {
 	my ($db, @workloads) = @_;
 	my @measured = map { +{ contenders => \@EVERYONE, %$_, rows => scaled($_->{rows}) } }
 		grep { chosen(workload => $_->{name}) } @workloads;
-	$_->{result} = compare($db, rounds(5), %$_) for @measured;
+	$_->{result} = compare($db, rounds(5), earlier => 20_000, %$_) for @measured;
 	return @measured;
 }
 
