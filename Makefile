@@ -27,6 +27,11 @@ $(error PGXS not found: install PostgreSQL's server headers, or set PG_CONFIG)
 endif
 include $(PGXS)
 
+# PostgreSQL 15 would export every name, and modules share one namespace.
+ifeq ($(PORTNAME),linux)
+SHLIB_LINK += -Wl,--version-script=$(here)/src/exports.map
+endif
+
 $(OBJS) $(OBJS:.o=.bc): $(wildcard $(here)/src/*.h $(here)/src/*/*.h) | object-dirs
 
 object-dirs:

@@ -156,6 +156,18 @@ RESET row_security;
 
 -- Dropping a table updates its entries past the log's triggers, rules and policies.
 -- What the log's other code writes meanwhile is logged.
+-- A new partition takes its entries from a DEFAULT one that is partitioned itself.
+CREATE TABLE nested (LIKE parted INCLUDING DEFAULTS) PARTITION BY LIST (operation);
+CREATE TABLE nested_rest PARTITION OF nested DEFAULT PARTITION BY HASH (id);
+CREATE TABLE nested_leaf PARTITION OF nested_rest FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+CREATE TABLE n (id int PRIMARY KEY);
+SELECT rowlog.enable('n', 'rowlog=>nested');
+INSERT INTO n VALUES (1);
+CREATE TABLE nested_deletes PARTITION OF nested FOR VALUES IN ('DELETE');
+INSERT INTO n VALUES (2);
+DELETE FROM n WHERE id = 1;
+SELECT tableoid::regclass, operation FROM nested ORDER BY id;
+
 SET client_min_messages = warning;
 CREATE TABLE gone (id int);
 CREATE TABLE witness (id int);

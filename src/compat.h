@@ -27,14 +27,16 @@
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL, false)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
-#define set_sequence_record_file(record, rel) ((record).locator = (rel)->rd_locator)
+#define relation_file(rel) ((rel)->rd_locator)
+#define sequence_file(record) ((record).locator)
 #else
 #define tuplesort_copy_next(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
-#define set_sequence_record_file(record, rel) ((record).node = (rel)->rd_node)
+#define relation_file(rel) ((rel)->rd_node)
+#define sequence_file(record) ((record).node)
 #endif
 
 #if PG_VERSION_NUM >= 170000

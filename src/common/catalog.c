@@ -116,6 +116,13 @@ ancestors_of(Oid relid)
 	return get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
 }
 
+/* The table itself, unless it is a partition. */
+Oid
+root_of(Oid relid)
+{
+	return llast_oid(lcons_oid(relid, ancestors_of(relid)));
+}
+
 /* Every dump turns off both; a hand-written migration at most the first. */
 bool
 restoring(void)
@@ -135,7 +142,7 @@ partition_is_being_restored(Relation rel)
 		   strcmp(application_name, "pg_restore") == 0 &&
 		   CheckRelationLockedByMe(rel, AccessExclusiveLock, false) &&
 		   owns_relation(RelationGetRelid(rel), GetUserId()) &&
-		   owns_relation(llast_oid(ancestors_of(RelationGetRelid(rel))), GetUserId());
+		   owns_relation(root_of(RelationGetRelid(rel)), GetUserId());
 }
 
 static TriggerRow *

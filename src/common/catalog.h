@@ -31,6 +31,7 @@ extern Oid relation_owner(Oid relid);
 extern List *primary_key_names(Oid relid);
 extern List *leaves_of(Oid relid, LOCKMODE lockmode);
 extern List *ancestors_of(Oid relid);
+extern Oid root_of(Oid relid);
 extern bool restoring(void);
 extern bool partition_is_being_restored(Relation rel);
 

@@ -131,7 +131,7 @@ scan_journal(Oid rel, Oid other, Snapshot snapshot, bool delete)
 	}
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);
-	table_close(journal, lockmode);
+	table_close(journal, delete ? NoLock : lockmode);
 	return rows;
 }
 
@@ -210,7 +210,7 @@ journal_append(JournalRow row)
 	PushActiveSnapshot(GetLatestSnapshot()); /* in case the detail is toasted */
 	CatalogTupleInsert(journal, heap_form_tuple(RelationGetDescr(journal), values, isnull));
 	PopActiveSnapshot();
-	table_close(journal, RowExclusiveLock);
+	table_close(journal, NoLock); /* unlike a catalog, it can be reindexed concurrently */
 	CommandCounterIncrement();
 }
 

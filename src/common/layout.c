@@ -185,3 +185,14 @@ tag_parse(Span *layout, Tag *tag)
 		}
 	}
 }
+
+/* Are all its tags single values other than JSON, without any mark? */
+bool
+layout_is_plain(Span layout)
+{
+	for (int i = 0; i < layout.len; i++)
+		if (layout.data[i] != KIND_STRING && layout.data[i] != KIND_NUMBER &&
+			layout.data[i] != KIND_BOOLEAN && layout.data[i] != KIND_TIMESTAMP)
+			return false;
+	return true;
+}

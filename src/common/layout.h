@@ -55,6 +55,7 @@ typedef struct Tag
 extern Tag tag_of_type(Oid type);
 extern void tag_print(StringInfo out, const Tag *tag);
 extern bool tag_parse(Span *layout, Tag *tag);
+extern bool layout_is_plain(Span layout);
 extern DiffRule diff_rule(const char *type_name, List *key_fields);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "commands/event_trigger.h"
 #include "executor/executor.h"
+#include "utils/snapmgr.h"
 
 #include "common/sql.h"
 #include "ddl/ddl.h"
@@ -65,6 +66,8 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	if (restoring() && occurs_in_dumps(data->parsetree))
 		PG_RETURN_VOID();
 
+	/* DETACH CONCURRENTLY ends without a snapshot. */
+	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	SPI_connect();
 	if (strcmp(data->event, "ddl_command_start") == 0)
 		command_starts(data->parsetree);
@@ -73,5 +76,6 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	else if (may_matter(data->parsetree))
 		commands_ended();
 	SPI_finish();
+	PopActiveSnapshot();
 	PG_RETURN_VOID();
 }

@@ -38,9 +38,7 @@ typedef struct Remover
 static Remover
 remover_for(Relation rel)
 {
-	Remover remover = {
-		llast_oid(lcons_oid(RelationGetRelid(rel), ancestors_of(RelationGetRelid(rel)))),
-		attnameAttNum(rel, "changed_at", false)};
+	Remover remover = {root_of(RelationGetRelid(rel)), attnameAttNum(rel, "changed_at", false)};
 
 	if (remover.clock != InvalidAttrNumber && attnumTypeId(rel, remover.clock) != TIMESTAMPTZOID)
 		remover.clock = InvalidAttrNumber;

@@ -40,7 +40,7 @@ affected_by(Oid relid)
 static void
 check_log_partitions(Oid relid)
 {
-	Oid root = llast_oid(lcons_oid(relid, ancestors_of(relid)));
+	Oid root = root_of(relid);
 	ListCell *cell;
 
 	if (!looks_like_log(relid) || list_length(affected_by(root)) == 1)

@@ -111,9 +111,14 @@ rowlog_entry_diff(PG_FUNCTION_ARGS)
 Datum
 rowlog_entry_json_diff(PG_FUNCTION_ARGS)
 {
-	Fields fields = fields_of_call(fcinfo);
-	NullableDatum diff = structured_diff(&fields);
+	Fields fields;
+	NullableDatum diff;
 
+	/* Most updates have no such column, which the layout alone shows. */
+	if (PG_ARGISNULL(2) || layout_is_plain(span_of_text(PG_GETARG_DATUM(2))))
+		PG_RETURN_NULL();
+	fields = fields_of_call(fcinfo);
+	diff = structured_diff(&fields);
 	fcinfo->isnull = diff.isnull;
 	return diff.value;
 }

@@ -38,7 +38,7 @@ guard_lower(Guard *guard)
 {
 	if (guard->settings_level == 0)
 		return;
-	lastval_restore(guard->lastval);
+	lastval_restore(guard->lastval, guard->may_have_called_nextval);
 	AtEOXact_GUC(false, guard->settings_level);
 }
 

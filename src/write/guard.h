@@ -5,11 +5,12 @@
 
 #include "write/sequence.h"
 
-/* Keeps the writer's session and the code on a log apart.  Starts zeroed. */
+/* Keeps the writer's session and the code on a log apart. */
 typedef struct Guard
 {
 	int settings_level; /* 0 until raised */
 	SavedLastval lastval;
+	bool may_have_called_nextval;
 } Guard;
 
 extern void guard_raise(Guard *guard);

@@ -16,7 +16,6 @@
 #include "catalog/pg_sequence.h"
 #include "commands/sequence.h"
 #include "storage/bufmgr.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -54,6 +53,30 @@ sequence_ascends(Oid relid)
 	return definition.seqincrement > 0 && definition.seqmin >= 0 && !definition.seqcycle;
 }
 
+/* ALTER SEQUENCE gives it a new file: in this transaction that ends the cache, in another it waits.
+ */
+static Buffer
+pin_page(QuietSequence *sequence)
+{
+	FormData_pg_sequence definition;
+	Relation rel;
+
+	if (sequence->locked_in == lock_epoch &&
+		ReadRecentBuffer(sequence_file(sequence->record), MAIN_FORKNUM, 0, sequence->buffer))
+		return sequence->buffer;
+
+	rel = relation_open(sequence->relid, RowExclusiveLock);
+	definition = sequence_definition(sequence->relid);
+	sequence->increment = definition.seqincrement;
+	sequence->maximum = definition.seqmax;
+	sequence->needs_wal = RelationNeedsWAL(rel);
+	sequence_file(sequence->record) = relation_file(rel);
+	sequence->buffer = ReadBuffer(rel, 0);
+	sequence->locked_in = lock_epoch;
+	relation_close(rel, NoLock);
+	return sequence->buffer;
+}
+
 /*
  * nextval() for an ascending sequence, by the protocol of nextval_internal(), with
  * which it can run concurrently: the page holds the last value given out, and
@@ -63,8 +86,7 @@ sequence_ascends(Oid relid)
 int64
 sequence_next(QuietSequence *sequence)
 {
-	Relation rel;
-	Buffer buffer;
+	Buffer buffer = pin_page(sequence);
 	Page page;
 	ItemId item;
 	HeapTupleHeader tuple;
@@ -72,18 +94,7 @@ sequence_next(QuietSequence *sequence)
 	int64 value;
 	bool needs_record;
 
-	if (sequence->locked_in != lock_epoch)
-	{
-		FormData_pg_sequence definition;
-
-		LockRelationOid(sequence->relid, RowExclusiveLock);
-		definition = sequence_definition(sequence->relid);
-		*sequence = (QuietSequence){sequence->relid, lock_epoch, definition.seqincrement,
-									definition.seqmax};
-	}
-	rel = relation_open(sequence->relid, NoLock);
 	GetTopTransactionId(); /* so that commit flushes the record */
-	buffer = ReadBuffer(rel, 0);
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	page = BufferGetPage(buffer);
 	item = PageGetItemId(page, FirstOffsetNumber);
@@ -95,7 +106,6 @@ sequence_next(QuietSequence *sequence)
 		(state->is_called && sequence->maximum - state->last_value < sequence->increment))
 	{
 		UnlockReleaseBuffer(buffer);
-		relation_close(rel, NoLock);
 		return nextval_internal(sequence->relid, false);
 	}
 	value = state->last_value + (state->is_called ? sequence->increment : 0);
@@ -110,17 +120,15 @@ sequence_next(QuietSequence *sequence)
 	{
 		int64 ahead = Min(VALUES_PER_RECORD, (sequence->maximum - value) / sequence->increment);
 
-		if (RelationNeedsWAL(rel))
+		if (sequence->needs_wal)
 		{
-			xl_seq_rec record;
 			XLogRecPtr position;
 
 			state->last_value = value + ahead * sequence->increment;
 			state->log_cnt = 0;
-			set_sequence_record_file(record, rel);
 			XLogBeginInsert();
 			XLogRegisterBuffer(0, buffer, REGBUF_WILL_INIT);
-			XLogRegisterData((char *) &record, sizeof(record));
+			XLogRegisterData((char *) &sequence->record, sizeof(xl_seq_rec));
 			XLogRegisterData((char *) tuple, ItemIdGetLength(item));
 			position = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
 			PageSetLSN(page, position);
@@ -133,7 +141,6 @@ sequence_next(QuietSequence *sequence)
 	END_CRIT_SECTION();
 
 	UnlockReleaseBuffer(buffer);
-	relation_close(rel, NoLock);
 	return value;
 }
 
@@ -168,13 +175,14 @@ lastval_save(void)
 
 /* lastval() reads this connection's copy of the last sequence used, which setval() sets. */
 void
-lastval_restore(SavedLastval saved)
+lastval_restore(SavedLastval saved, bool even_if_equal)
 {
 	SavedLastval now = lastval_save();
 	Oid helper;
 	SavedRole role;
 
-	if (now.defined == saved.defined && now.value == saved.value)
+	/* The same number can be another sequence's, which the writer may not read. */
+	if (now.defined == saved.defined && now.value == saved.value && !(even_if_equal && now.defined))
 		return;
 	if (!saved.defined)
 	{

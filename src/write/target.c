@@ -13,6 +13,8 @@
 #include "access/tableam.h"
 #include "access/tupconvert.h"
 #include "access/xact.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "executor/execPartition.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
@@ -59,8 +61,32 @@ needs_executor(Relation rel)
 	for (int i = 0; rel->rd_rules != NULL && i < rel->rd_rules->numLocks; i++)
 		if (rel->rd_rules->rules[i]->event == CMD_INSERT)
 			return true;
-	return rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE ||
-		   (rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity);
+	return rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity;
+}
+
+/*
+ * Routing to a foreign table needs a real query.  And the leaves under a DEFAULT partition are
+ * not invalidated when it gains a sibling, so their constraints cannot stand in for routing.
+ */
+bool
+partitions_need_executor(Cache *cache, Oid log)
+{
+	bool needed = false;
+	ListCell *cell;
+
+	foreach(cell, find_all_inheritors(log, NoLock, NULL))
+	{
+		char kind = get_rel_relkind(lfirst_oid(cell));
+
+		if (kind == RELKIND_PARTITIONED_TABLE)
+		{
+			cache_watch(cache, lfirst_oid(cell));
+			needed |= get_rel_relkind(get_default_partition_oid(lfirst_oid(cell))) ==
+					  RELKIND_PARTITIONED_TABLE;
+		}
+		needed |= kind == RELKIND_FOREIGN_TABLE;
+	}
+	return needed;
 }
 
 /* Such an error must come with its row, to be redacted.  A key that has the id never repeats. */

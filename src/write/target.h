@@ -18,5 +18,6 @@ typedef struct Targets
 
 extern bool targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard);
 extern bool needs_executor(Relation rel);
+extern bool partitions_need_executor(Cache *cache, Oid log);
 
 #endif

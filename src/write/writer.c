@@ -147,7 +147,9 @@ build_writer(Writer *writer)
 
 	writer->targets.estate = CreateExecutorState();
 	writer->targets.partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-	writer->needs_executor = needs_executor(rel);
+	writer->needs_executor =
+		needs_executor(rel) ||
+		(writer->targets.partitioned && partitions_need_executor(cache, writer->log.relid));
 	writer->sources = palloc0(desc->natts * sizeof(Source));
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -284,7 +286,7 @@ static void
 insert_as_owner(Writer *writer, const NewEntry *entry)
 {
 	SavedRole role = become_role(writer->log.owner, 0);
-	Guard guard = {0};
+	Guard guard = {.may_have_called_nextval = writer->needs_guard};
 
 	/* A read-only transaction may change a temporary table, whose log need not be one. */
 	if (unlikely(XactReadOnly) && get_rel_persistence(writer->log.relid) != RELPERSISTENCE_TEMP)
@@ -299,6 +301,7 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 	if (writer->needs_executor || !targets_insert(&writer->targets, writer->row, &guard))
 	{
 		guard_raise(&guard);
+		guard.may_have_called_nextval = true;
 		run_statement(writer);
 	}
 	ResetPerTupleExprContext(writer->targets.estate);
