@@ -375,7 +375,8 @@ BEGIN
                 operation      text NOT NULL,
                 author         text,
                 data_old       %2$s.hstore NOT NULL,
-                data_new       %2$s.hstore NOT NULL
+                data_new       %2$s.hstore NOT NULL,
+                layout         text
             ) WITH (autovacuum_vacuum_insert_threshold = 100000,  -- keeps the BRIN index current
                     autovacuum_vacuum_insert_scale_factor = 0)',
             qualified, (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'hstore'));

@@ -124,8 +124,12 @@ static bool
 fits_jsonb(Span json, double *exponent_sum)
 {
 	int depth = 0;
+	bool suspect = json.len > MAX_JSON_DEPTH;
 
-	for (int i = 0; i < json.len && depth <= MAX_JSON_DEPTH; i++)
+	/* This loop has no branch to mispredict, and clears most documents. */
+	for (int i = 1; i < Min(json.len, MAX_JSON_DEPTH); i++)
+		suspect |= ((json.data[i] | 0x20) == 'e') & ((unsigned) (json.data[i - 1] - '0') < 10);
+	for (int i = 0; suspect && i < json.len && depth <= MAX_JSON_DEPTH; i++)
 	{
 		char c = json.data[i];
 

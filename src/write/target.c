@@ -33,10 +33,19 @@
 /* How often, in blocks, a table that is being appended to is asked for empty pages. */
 #define BLOCKS_PER_LOOK 16
 
+/* Most entries miss the log's partial index, so it is locked only for those that do not. */
+typedef struct PartialIndex
+{
+	Oid relid;
+	IndexInfo *info;
+	ExprState *predicate;
+} PartialIndex;
+
 typedef struct Target
 {
 	Oid relid;
-	List *indexes;
+	List *indexes; /* of Oid, those in "info" */
+	List *partial_indexes;
 	uint64 locked_in; /* a lock_epoch */
 	bool needs_executor;
 	bool needs_guard;
@@ -101,6 +110,28 @@ can_refuse_entry(Relation index)
 	return form->indisunique || form->indisexclusion;
 }
 
+static void
+add_index(Targets *targets, Target *target, Relation index, IndexInfo *info)
+{
+	PartialIndex *partial;
+
+	cache_watch(targets->cache, RelationGetRelid(index));
+	target->needs_guard |= index_needs_guard(index);
+	target->can_batch &= !can_refuse_entry(index);
+	if (info->ii_Predicate == NIL)
+	{
+		target->info->ri_IndexRelationDescs[list_length(target->indexes)] = index;
+		target->info->ri_IndexRelationInfo[list_length(target->indexes)] = info;
+		target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
+		return;
+	}
+	partial = palloc(sizeof(PartialIndex));
+	*partial = (PartialIndex){RelationGetRelid(index), info,
+							  ExecPrepareQual(info->ii_Predicate, targets->estate)};
+	target->partial_indexes = lappend(target->partial_indexes, partial);
+	index_close(index, NoLock);
+}
+
 /* Returns it pinned. */
 static Target *
 build_target(Targets *targets, Oid relid, TupleDesc log_desc)
@@ -126,14 +157,8 @@ build_target(Targets *targets, Oid relid, TupleDesc log_desc)
 	target->insert_options = append_options(rel);
 	target->can_batch = true;
 	for (int i = 0; i < info->ri_NumIndices; i++)
-	{
-		Relation index = info->ri_IndexRelationDescs[i];
-
-		cache_watch(targets->cache, RelationGetRelid(index));
-		target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
-		target->needs_guard |= index_needs_guard(index);
-		target->can_batch &= !can_refuse_entry(index);
-	}
+		add_index(targets, target, info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]);
+	info->ri_NumIndices = list_length(target->indexes);
 	target->can_batch &= !target->needs_guard;
 	target->map = build_attrmap_if_needed(log_desc, RelationGetDescr(rel));
 	if (target->map != NULL)
@@ -155,7 +180,8 @@ pin_target(Targets *targets, Target *target)
 	{
 		ListCell *cell;
 
-		LockRelationOid(target->relid, RowExclusiveLock);
+		if (targets->partitioned) /* else the writer has it */
+			LockRelationOid(target->relid, RowExclusiveLock);
 		foreach(cell, target->indexes)
 			LockRelationOid(lfirst_oid(cell), RowExclusiveLock);
 		target->locked_in = lock_epoch;
@@ -289,6 +315,26 @@ index_row(ResultRelInfo *info, TupleTableSlot *row, EState *estate)
 		}
 }
 
+/* Even DROP INDEX CONCURRENTLY waits for our lock on the table, so the index is still there. */
+static void
+index_row_if_wanted(Target *target, PartialIndex *partial, TupleTableSlot *row, EState *estate)
+{
+	ResultRelInfo one;
+	Relation index;
+
+	GetPerTupleExprContext(estate)->ecxt_scantuple = row;
+	if (!partial->info->ii_ReadyForInserts ||
+		!ExecQual(partial->predicate, GetPerTupleExprContext(estate)))
+		return;
+	index = index_open(partial->relid, RowExclusiveLock);
+	one = *target->info;
+	one.ri_NumIndices = 1;
+	one.ri_IndexRelationDescs = &index;
+	one.ri_IndexRelationInfo = &partial->info;
+	index_row(&one, row, estate);
+	index_close(index, NoLock);
+}
+
 /* False, with nothing done, if the row's table needs a real INSERT. */
 bool
 targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
@@ -296,6 +342,7 @@ targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 	Target *target = choose_target(targets, row, guard);
 	ResultRelInfo *info = target->info;
 	Relation rel = info->ri_RelationDesc;
+	ListCell *cell;
 
 	if (!target->needs_executor)
 	{
@@ -311,6 +358,8 @@ targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 		{
 			store_row(target, row);
 			index_row(info, row, targets->estate);
+			foreach(cell, target->partial_indexes)
+				index_row_if_wanted(target, lfirst(cell), row, targets->estate);
 		}
 		ExecClearTuple(row);
 	}
