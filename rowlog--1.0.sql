@@ -375,8 +375,7 @@ BEGIN
                 operation      text NOT NULL,
                 author         text,
                 data_old       %2$s.hstore NOT NULL,
-                data_new       %2$s.hstore NOT NULL,
-                layout         text
+                data_new       %2$s.hstore NOT NULL
             ) WITH (autovacuum_vacuum_insert_threshold = 100000,  -- keeps the BRIN index current
                     autovacuum_vacuum_insert_scale_factor = 0)',
             qualified, (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'hstore'));
