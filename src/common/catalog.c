@@ -51,6 +51,12 @@ extension_function(const char *name)
 }
 
 char *
+schema_of(Oid relid)
+{
+	return get_namespace_name(get_rel_namespace(relid));
+}
+
+char *
 qualified_name(Oid relid)
 {
 	char *name = get_rel_name(relid);

@@ -26,6 +26,7 @@ typedef struct TriggerRow
 
 extern Oid extension_schema(void);
 extern Oid extension_function(const char *name);
+extern char *schema_of(Oid relid);
 extern char *qualified_name(Oid relid);
 extern Oid relation_owner(Oid relid);
 extern List *primary_key_names(Oid relid);

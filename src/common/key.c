@@ -11,7 +11,7 @@
 
 #define INCREMENT_SIGN "\xE2\x88\x86" /* U+2206 in UTF-8 */
 
-const char *
+static const char *
 key_separator(void)
 {
 	static char separator[sizeof(INCREMENT_SIGN) * MAX_CONVERSION_GROWTH];

@@ -6,7 +6,6 @@
 
 #include "common/span.h"
 
-extern const char *key_separator(void);
 extern Span key_join(const Span *parts, int count);
 extern List *key_split(const char *key, int count);
 

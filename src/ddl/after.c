@@ -77,16 +77,17 @@ renamed(const RenameStmt *statement, ObjectAddress object)
 		follow_schema_rename(statement->subname, statement->newname);
 	else if (object.classId == RelationRelationId && object.objectSubId != 0)
 	{
-		foreach(cell, tables_under(object.objectId))
+		List *tables = tables_under(object.objectId);
+
+		foreach(cell, tables)
 			follow_column_rename(lfirst_oid(cell), statement->subname, statement->newname);
-		foreach(cell, tables_under(object.objectId))
+		foreach(cell, tables)
 			record_table(lfirst_oid(cell));
 		review(object.objectId);
 	}
 	else if (object.classId == RelationRelationId && is_table(object.objectId))
 	{
-		follow_move(object.objectId, get_namespace_name(get_rel_namespace(object.objectId)),
-					statement->relation->relname);
+		follow_move(object.objectId, schema_of(object.objectId), statement->relation->relname);
 		record_table(object.objectId);
 	}
 }

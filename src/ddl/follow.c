@@ -35,12 +35,6 @@ append_arg(List *args, Arg arg)
 	return lappend(args, memcpy(palloc(sizeof(Arg)), &arg, sizeof(Arg)));
 }
 
-static char *
-schema_of(Oid relid)
-{
-	return get_namespace_name(get_rel_namespace(relid));
-}
-
 static void
 respell(Relation rel, const TriggerRow *trigger)
 {
@@ -133,19 +127,11 @@ follow_column_drop(Oid relid, const char *name)
 	record_column_event(relid, JOURNAL_DROP, name, NULL);
 }
 
-static RangeVar *
-log_named_by(const TriggerRow *trigger, const char *table_schema)
-{
-	Arg *arg = args_find(args_parse(trigger->arguments), ARG_ROWLOG, NULL);
-
-	return log_name(arg ? arg->value : NULL, table_schema);
-}
-
 static void
 point_at_log(const TriggerRow *trigger, const char *schema, const char *name)
 {
-	RangeVar *now = log_named_by(trigger, schema_of(trigger->relid));
 	List *args = args_parse(trigger->arguments);
+	RangeVar *now = log_named_by(args, schema_of(trigger->relid));
 	ListCell *cell;
 
 	if (strcmp(now->schemaname, schema) == 0 && strcmp(now->relname, name) == 0)
@@ -167,7 +153,8 @@ follow_move(Oid relid, const char *old_schema, const char *old_name)
 	foreach(cell, logging_triggers(is_log ? InvalidOid : relid))
 	{
 		TriggerRow *trigger = lfirst(cell);
-		RangeVar *log = log_named_by(trigger, is_log ? schema_of(trigger->relid) : old_schema);
+		RangeVar *log = log_named_by(args_parse(trigger->arguments),
+									 is_log ? schema_of(trigger->relid) : old_schema);
 
 		if (!is_log)
 			point_at_log(trigger, log->schemaname, log->relname);
@@ -184,7 +171,7 @@ follow_schema_rename(const char *old_name, const char *new_name)
 	foreach(cell, logging_triggers(InvalidOid))
 	{
 		TriggerRow *trigger = lfirst(cell);
-		RangeVar *log = log_named_by(trigger, schema_of(trigger->relid));
+		RangeVar *log = log_named_by(args_parse(trigger->arguments), schema_of(trigger->relid));
 
 		if (strcmp(log->schemaname, old_name) == 0)
 			point_at_log(trigger, new_name, log->relname);

@@ -18,7 +18,6 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/resowner.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
@@ -179,16 +178,16 @@ record_column_event(Oid relid, JournalEvent event, const char *name, const char 
 
 /* Does the cast without USING keep every value's text?  When in doubt, no. */
 static bool
-cast_keeps_text(const char *old_detail, Form_pg_attribute new)
+cast_keeps_text(const char *old_detail, Form_pg_attribute attr)
 {
 	char *rest;
 	Oid old_type = old_detail ? (Oid) strtoul(old_detail, &rest, 10) : InvalidOid;
 	int32 old_typmod = old_detail ? (int32) strtol(rest, NULL, 10) : -1;
 	bool was_integer = old_type == INT2OID || old_type == INT4OID || old_type == INT8OID;
 	bool was_string = old_type == TEXTOID || old_type == VARCHAROID;
-	bool widened = new->atttypmod < 0 || (old_typmod >= 0 && new->atttypmod >= old_typmod);
+	bool widened = attr->atttypmod < 0 || (old_typmod >= 0 && attr->atttypmod >= old_typmod);
 
-	switch (new->atttypid)
+	switch (attr->atttypid)
 	{
 		case INT2OID:
 		case INT4OID:
@@ -198,12 +197,12 @@ cast_keeps_text(const char *old_detail, Form_pg_attribute new)
 		case VARCHAROID:
 			return was_integer || (was_string && widened);
 		case NUMERICOID:
-			if (new->atttypmod < 0)
+			if (attr->atttypmod < 0)
 				return was_integer || old_type == NUMERICOID;
 			return old_type == NUMERICOID && widened &&
-				   (new->atttypmod &NUMERIC_SCALE_BITS) == (old_typmod & NUMERIC_SCALE_BITS);
+				   (attr->atttypmod & NUMERIC_SCALE_BITS) == (old_typmod & NUMERIC_SCALE_BITS);
 		default:
-			return old_type == new->atttypid &&old_typmod == new->atttypmod;
+			return old_type == attr->atttypid && old_typmod == attr->atttypmod;
 	}
 }
 

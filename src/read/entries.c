@@ -102,7 +102,7 @@ step_at(Entry *entry, Span key)
 }
 
 /* Ids repeat after a restore, but not together with the stamp. */
-bool
+static bool
 same_transaction(const Entry *a, const Entry *b)
 {
 	return a->transaction_id != 0 && a->transaction_id == b->transaction_id && a->stamp == b->stamp;

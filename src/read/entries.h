@@ -58,7 +58,6 @@ typedef void (*StepVisitor)(Oid rel, Step *steps, int count, TupleDesc desc, voi
 extern void check_entry_columns(TupleDesc desc);
 extern Entry *entry_read(HeapTuple tuple, TupleDesc desc);
 extern Step step_at(Entry *entry, Span key);
-extern bool same_transaction(const Entry *a, const Entry *b);
 extern void order_steps(Step *steps, int count);
 extern void each_key(const char *log, Sql *condition, StepVisitor visit, void *arg);
 

@@ -66,7 +66,6 @@ forget_rows(void)
 	MemoryContextReset(batch.context);
 }
 
-/* The log is locked, and has no code of its own, so any role will do. */
 /* The log is locked.  Only its owner need have the right to call its indexes' functions. */
 static void
 store_rows(void)

@@ -46,26 +46,27 @@ check_trigger_kind(const char *name, int16 type)
 						"... FOR EACH STATEMENT."));
 }
 
-static RangeVar *
-name_of_log(List *args, Oid table)
+RangeVar *
+log_named_by(List *args, const char *table_schema)
 {
 	Arg *arg = args_find(args, ARG_ROWLOG, NULL);
 
-	return log_name(arg ? arg->value : NULL, get_namespace_name(get_rel_namespace(table)));
+	return log_name(arg ? arg->value : NULL, table_schema);
 }
 
 /* The trigger's log, or InvalidOid if there is no table of that name. */
 Oid
 plan_log(const TriggerRow *trigger, RangeVar **name)
 {
-	*name = name_of_log(args_parse(trigger->arguments), original_trigger(trigger)->relid);
+	*name =
+		log_named_by(args_parse(trigger->arguments), schema_of(original_trigger(trigger)->relid));
 	return log_lookup(*name);
 }
 
 static LogTable *
 open_log(List *args, Oid table, LOCKMODE lockmode)
 {
-	RangeVar *name = name_of_log(args, table);
+	RangeVar *name = log_named_by(args, schema_of(table));
 	Oid relid = InvalidOid;
 	Relation rel;
 	LogTable *log;

@@ -39,6 +39,7 @@ typedef struct LogPlan
 } LogPlan;
 
 extern void check_trigger_kind(const char *name, int16 type);
+extern RangeVar *log_named_by(List *args, const char *table_schema);
 extern Oid plan_log(const TriggerRow *trigger, RangeVar **name);
 extern LogPlan *plan_build(Relation rel, const TriggerRow *trigger, LOCKMODE log_lock);
 extern List *plan_key_names(const LogPlan *plan);

@@ -47,8 +47,7 @@ build(Cache *cache, Relation rel, Oid trigger)
 
 	memset(constants->isnull, true, sizeof(constants->isnull));
 	entry_set(constants, LOG_REL, ObjectIdGetDatum(plan->rel));
-	entry_set_text(constants, LOG_SCHEMA_NAME,
-				   span_of(get_namespace_name(get_rel_namespace(plan->rel))));
+	entry_set_text(constants, LOG_SCHEMA_NAME, span_of(schema_of(plan->rel)));
 	entry_set_text(constants, LOG_TABLE_NAME, span_of(get_rel_name(plan->rel)));
 	entry_set_text(constants, LOG_LAYOUT, span_of(layout.data));
 	entry_set(constants, LOG_DATA_OLD, pairs_to_datum(NULL, 0));
