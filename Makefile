@@ -6,7 +6,8 @@ PGFILEDESC = "rowlog - row change log"
 here := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 names = $(sort $(basename $(patsubst $(here)/$(1)%,%,$(wildcard $(here)/$(1)$(2)))))
 
-DATA = $(addsuffix .sql,$(call names,,rowlog--*.sql))
+DATA = rowlog--1.0.sql
+DATA_built = rowlog--1.1.sql rowlog--1.0--1.1.sql
 OBJS = rowlog.o $(addsuffix .o,$(call names,,src/*/*.c))
 PG_CPPFLAGS = -I$(here)/src -I$(includedir_server)/extension
 
@@ -33,6 +34,17 @@ SHLIB_LINK += -Wl,--version-script=$(here)/src/exports.map
 endif
 
 $(OBJS) $(OBJS:.o=.bc): $(wildcard $(here)/src/*.h $(here)/src/*/*.h) | object-dirs
+
+# Both scripts are joined from the SQL that lies beside each folder's C.
+folders := $(shell sed '/^\#/d' $(here)/src/folders)
+sql_in = $(foreach folder,$(1),$(sort $(wildcard $(here)/src/$(folder)/*.sql)))
+script = $(here)/src/install/header.sql $(here)/src/$(1)/first.sql $(call sql_in,$(folders)) \
+	$(filter-out %/first.sql,$(call sql_in,$(filter upgrade,$(1)))) $(here)/src/install/last.sql
+
+rowlog--1.1.sql: $(call script,install)
+rowlog--1.0--1.1.sql: $(call script,upgrade)
+$(DATA_built):
+	cat $^ > $@
 
 object-dirs:
 	@mkdir -p $(sort $(dir $(OBJS)))

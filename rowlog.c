@@ -6,13 +6,13 @@
 
 #include "commands/trigger.h"
 
-#include "common/catalog.h"
-#include "common/journal.h"
-#include "write/batch.h"
-#include "write/capture.h"
-#include "write/context.h"
-#include "write/plan.h"
-#include "write/truncate.h"
+#include "capture/capture.h"
+#include "capture/context.h"
+#include "capture/truncate.h"
+#include "config/plan.h"
+#include "config/restore.h"
+#include "journal/journal.h"
+#include "store/batch.h"
 
 PG_MODULE_MAGIC;
 

@@ -11,10 +11,10 @@
 #include "mb/pg_wchar.h"
 #include "utils/memutils.h"
 
-#include "common/key.h"
-#include "common/pairs.h"
-#include "read/properties.h"
-#include "write/args.h"
+#include "config/args.h"
+#include "format/key.h"
+#include "format/pairs.h"
+#include "views/properties.h"
 
 #define check(condition) ((condition) ? (void) 0 : fail(#condition))
 

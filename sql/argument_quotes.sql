@@ -6,7 +6,7 @@ CREATE TABLE argument_quotes.t (id integer, "a=>""b" integer, "c""" integer, "d,
 
 -- A quote opens only at the start of a key or value.
 SELECT column_name, present
-FROM rowlog.inspect_arguments('argument_quotes.t', ARRAY['mask=>a=>"b,mask=>c", "mask" => "d,e"']) ORDER BY 1;
+FROM rowlog_internal.inspect_arguments('argument_quotes.t', ARRAY['mask=>a=>"b,mask=>c", "mask" => "d,e"']) ORDER BY 1;
 
 -- hstore would take these commas for text, and the second pair for part of the first.
 SELECT rowlog.enable('argument_quotes.t', 'mask,diff=>id');

@@ -70,7 +70,7 @@ FROM data_op_log WHERE id = 7;
 COMMIT;
 
 -- modified_at takes any time, but no word that means another time at each reading.
-SELECT stored, entry_time(stored) AT TIME ZONE 'UTC'
+SELECT stored, rowlog_internal.entry_time(stored) AT TIME ZONE 'UTC'
 FROM unnest('{"12024-01-01 00:00:00+00", "0044-03-15 00:00:00+00 BC", infinity, now, 2024-13-01, [masked], ""}'::text[]) stored;
 
 -- Undeclared columns, reserved and quoted names, and a declared type that does not fit.

@@ -54,13 +54,13 @@ TABLE entries;
 TABLE details;
 
 -- Only the whole text of an array is read as one.
-SELECT stored, rowlog.entry_raw_data('', hstore('a', stored), 'S') -> 'a' AS json
+SELECT stored, rowlog_internal.entry_raw_data('', hstore('a', stored), 'S') -> 'a' AS json
 FROM unnest(ARRAY['{a,"",NULL,"NULL","\"\\"}', '[-1:-1][2:3]={{a,b}}', '{{{{{{a}}}}}}', '{{{{{{{a}}}}}}}',
                   '', '{', '{a,}', '{,a}', '{a}b', '{"a"b}', '{a"b"}', '{"a', '{"a\', '[1:1]']) stored;
 
 -- Where the layout does not fit the values, all are strings.
 UPDATE rowlog SET data_old = 'n=>1', data_new = 'n=>2, x=>NULL' WHERE id = 2;
-SELECT layout, rowlog.entry_diff(data_old, data_new, layout) - 'diffType' AS diff
+SELECT layout, rowlog_internal.entry_diff(data_old, data_new, layout) - 'diffType' AS diff
 FROM (SELECT data_old, data_new FROM rowlog WHERE id = 2) e,
      unnest(ARRAY['ns', NULL, '', 'n', 'nss', 'n?', 'n@', 'n/', 'n@k"id', 'n@k"\', 'né', 'n/éS']) layout;
 

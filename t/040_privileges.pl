@@ -44,6 +44,13 @@ my $entry = q{ROW(3::bigint, transaction_id, stamp, stamp, 'INSERT'::text, '1'::
                   ''::hstore, 'v=>x'::hstore, NULL::text)};
 my ($id, $stamp) = split /\|/, $admin->run('SELECT transaction_id, stamp FROM rowlog LIMIT 1');
 
+my %schema_of = map { split /\|/ } split /\n/, $admin->run(
+	q{SELECT proname, pronamespace::regnamespace FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^rowlog'});
+
+# Both take a function call without its schema.
+sub schema_of { my ($call) = @_; return $schema_of{ $call =~ s/\(.*//sr }; }
+sub qualified { my ($call) = @_; return schema_of($call) . '.' . $call =~ s/\(.*//sr; }
+
 # The object, a statement, who may run it, and who then sees the value "secret".
 # In "GIVEN a THEN b", a superuser runs a first.
 my @matrix = (
@@ -53,9 +60,9 @@ my @matrix = (
 		q{CREATE TEMP TABLE mine (id integer); GRANT SELECT ON mine TO keeper; SELECT rowlog.enable('mine', 'rowlog=>public.rowlog')},
 		'owner keeper'
 	],
-	[ 'rowlog.t_rowlog_leaf_truncate', 'CREATE TRIGGER x BEFORE TRUNCATE ON app.t EXECUTE FUNCTION rowlog.t_rowlog_leaf_truncate()', 'owner' ],
-	[ 'rowlog.t_rowlog_removal', 'CREATE TRIGGER x BEFORE TRUNCATE ON rowlog EXECUTE FUNCTION rowlog.t_rowlog_removal()', 'keeper' ],
-	[ 'rowlog.t_rowlog_ddl', 'CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION rowlog.t_rowlog_ddl()', '' ],
+	[ 'rowlog_internal.t_rowlog_leaf_truncate', 'CREATE TRIGGER x BEFORE TRUNCATE ON app.t EXECUTE FUNCTION rowlog_internal.t_rowlog_leaf_truncate()', 'owner' ],
+	[ 'rowlog_internal.t_rowlog_removal', 'CREATE TRIGGER x BEFORE TRUNCATE ON rowlog EXECUTE FUNCTION rowlog_internal.t_rowlog_removal()', 'keeper' ],
+	[ 'rowlog_internal.t_rowlog_ddl', 'CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION rowlog_internal.t_rowlog_ddl()', '' ],
 
 	[ 'public.rowlog', 'TABLE rowlog', 'reader keeper tenant', 'reader keeper' ],
 	[
@@ -87,28 +94,28 @@ my @matrix = (
 	],
 	[ 'rowlog.erase', q{SELECT rowlog.erase('app.t', 1)},      'keeper' ],
 	[ 'rowlog.prune', q{SELECT rowlog.prune('rowlog', now())}, 'keeper' ],
-	[   'rowlog.entry_details',
-		"SELECT rowlog.entry_details('rowlog', $entry, transaction_id, stamp, 'app', 't', 'app.t'::regclass)
+	[   'rowlog_internal.entry_details',
+		"SELECT rowlog_internal.entry_details('rowlog', $entry, transaction_id, stamp, 'app', 't', 'app.t'::regclass)
 		 FROM (SELECT ${id}::bigint, timestamptz '$stamp') e (transaction_id, stamp)",
 		'reader keeper tenant', 'reader keeper'
 	],
 
-	map({ [ 'rowlog.' . s/\(.*//r, "SELECT rowlog.$_", 'owner' ] } q{skip('app.t', 'why')},
+	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')},
 		q{enable('app.fresh')}, q{enable_schema('app')}, q{disable('app.t')}, q{drop_triggers('app.t', '{}')},
 		q{op_log_enable('app.fresh')}, q{op_log_enable_in('public', 'app.fresh', NULL, NULL, NULL)},
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),
-	map({ [ 'rowlog.' . s/\(.*//r, "GIVEN DROP VIEW data_op_log THEN SELECT rowlog.$_", 'keeper' ] } 'create_log()',
+	map({ [ qualified($_), 'GIVEN DROP VIEW data_op_log THEN SELECT ' . schema_of($_) . ".$_", 'keeper' ] } 'create_log()',
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
 
 	# The server only warns of a REVOKE that the caller may not do.
-	[   'rowlog.make_private',
-		q{DO $$ BEGIN PERFORM rowlog.make_private('data_op_log', 'keeper');
+	[   'rowlog_internal.make_private',
+		q{DO $$ BEGIN PERFORM rowlog_internal.make_private('data_op_log', 'keeper');
 		  IF has_table_privilege('reader', 'data_op_log', 'SELECT') THEN RAISE insufficient_privilege; END IF; END $$},
 		'keeper'
 	],
 
 	# These read their arguments or the catalog, and change nothing.
-	map({ [ 'rowlog.' . s/\(.*//r, "SELECT rowlog.$_", $all ] } q{set_context('me')},
+	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", $all ] } q{set_context('me')},
 		q{json_diff('1', '2')}, q{row_diff('app.t', 'v=>1', 'v=>2')}, q{entry_raw_data('', 'v=>1', NULL)},
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
@@ -133,11 +140,11 @@ for (@matrix)
 
 my %covered = map { $_->[0] => 1 } @matrix;
 my @objects = split /\n/, $admin->run(
-	q{SELECT 'rowlog.' || proname FROM pg_proc WHERE pronamespace = 'rowlog'::regnamespace
+	q{SELECT pronamespace::regnamespace || '.' || proname FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^rowlog'
 	  UNION SELECT relnamespace::regnamespace || '.' || relname FROM pg_class
-	  WHERE relnamespace::regnamespace::text IN ('rowlog', 'public') AND relkind <> 'i' ORDER BY 1});
+	  WHERE relnamespace::regnamespace::text IN ('rowlog', 'rowlog_internal', 'public') AND relkind <> 'i' ORDER BY 1});
 is_deeply([ sort keys %covered ], \@objects, 'the matrix has every function, view, table and sequence');
-is($admin->run(q{SELECT proname FROM pg_proc WHERE pronamespace = 'rowlog'::regnamespace AND prosecdef}),
+is($admin->run(q{SELECT proname FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^rowlog' AND prosecdef}),
 	'', 'no function runs as its owner');
 
 done_testing();

@@ -13,9 +13,9 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
-#include "common/sql.h"
+#include "config/plan.h"
 #include "ddl/ddl.h"
-#include "write/plan.h"
+#include "util/sql.h"
 
 /* The tables that DDL on a table, or on a composite type, also reaches. */
 static List *
@@ -47,7 +47,7 @@ create_default_log(const TriggerRow *trigger)
 	sql_parameter(sql, TEXTOID, CStringGetTextDatum(name->schemaname));
 	sql_parameter(sql, TEXTOID, CStringGetTextDatum(name->relname));
 	sql_parameter(sql, REGROLEOID, ObjectIdGetDatum(relation_owner(trigger->relid)));
-	sql_append(sql, "SELECT rowlog.build_log($1, $2, $3)");
+	sql_append(sql, "SELECT rowlog_internal.build_log($1, $2, $3)");
 	sql_run(sql, false);
 	ereport(NOTICE, errmsg("created log %s", qualified_name(log_lookup(name))));
 }

@@ -9,8 +9,8 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "config/log_table.h"
 #include "ddl/ddl.h"
-#include "write/logtable.h"
 
 /* Afterwards it is too late to learn how recent the partition's entries were. */
 static void

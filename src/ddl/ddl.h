@@ -9,8 +9,8 @@
 #include "access/tupdesc.h"
 #include "nodes/parsenodes.h"
 
-#include "common/catalog.h"
-#include "common/journal.h"
+#include "config/triggers.h"
+#include "journal/journal.h"
 
 /* before.c, after.c and dropped.c: one for each event */
 extern void command_starts(Node *statement);
@@ -36,7 +36,7 @@ extern void follow_column_drop(Oid relid, const char *name);
 extern void follow_move(Oid relid, const char *old_schema, const char *old_name);
 extern void follow_schema_rename(const char *old_name, const char *new_name);
 
-/* leaves.c */
+/* partition_triggers.c */
 extern void fit_leaf_triggers(Oid relid);
 
 /* record.c: keep the journal up to date */

@@ -7,9 +7,9 @@
 #include "nodes/makefuncs.h"
 #include "utils/fmgroids.h"
 
-#include "common/sql.h"
+#include "config/plan.h"
 #include "ddl/ddl.h"
-#include "write/plan.h"
+#include "util/sql.h"
 
 static void
 refuse_dropping_log(Oid table)

@@ -11,8 +11,9 @@
 #include "executor/executor.h"
 #include "utils/snapmgr.h"
 
-#include "common/sql.h"
+#include "config/restore.h"
 #include "ddl/ddl.h"
+#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_ddl);
 
@@ -62,7 +63,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("rowlog.t_rowlog_ddl must be called as an event trigger"));
+				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
 	if (restoring() && occurs_in_dumps(data->parsetree))
 		PG_RETURN_VOID();
 

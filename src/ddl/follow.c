@@ -11,9 +11,9 @@
 #include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 
+#include "config/args.h"
+#include "config/plan.h"
 #include "ddl/ddl.h"
-#include "write/args.h"
-#include "write/plan.h"
 
 static void
 store_args(const TriggerRow *trigger, List *args)

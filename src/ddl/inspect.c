@@ -8,10 +8,10 @@
 #include "access/relation.h"
 #include "funcapi.h"
 
-#include "common/sql.h"
-#include "common/subxact.h"
-#include "write/args.h"
-#include "write/plan.h"
+#include "config/args.h"
+#include "journal/coverage.h"
+#include "util/sql.h"
+#include "util/subtransaction.h"
 
 PG_FUNCTION_INFO_V1(rowlog_inspect_trigger);
 PG_FUNCTION_INFO_V1(rowlog_inspect_arguments);
@@ -49,7 +49,7 @@ inspect(void *inspection)
 
 	values[OUT_LOG] = ObjectIdGetDatum(plan_log(trigger, &name));
 	isnull[OUT_LOG] = !OidIsValid(DatumGetObjectId(values[OUT_LOG]));
-	plan = plan_build(rel, trigger, AccessShareLock);
+	plan = plan_build_checked(rel, trigger, AccessShareLock);
 	foreach(cell, plan->args)
 		if (((Arg *) lfirst(cell))->key == ARG_MASK || ((Arg *) lfirst(cell))->key == ARG_EXCLUDE)
 			masked = lappend(masked, unconstify(char *, ((Arg *) lfirst(cell))->column));

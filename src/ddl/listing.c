@@ -7,8 +7,8 @@
 #include "catalog/namespace.h"
 #include "executor/executor.h"
 
-#include "common/sql.h"
 #include "ddl/ddl.h"
+#include "util/sql.h"
 
 /* The rows of one of the server's functions for event triggers, without a query's cost. */
 List *

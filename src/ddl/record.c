@@ -21,9 +21,9 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "common/subxact.h"
 #include "ddl/ddl.h"
-#include "write/coverage.h"
+#include "journal/coverage.h"
+#include "util/subtransaction.h"
 
 /* Numeric keeps its scale in the low half of the modifier, and its precision above. */
 #define NUMERIC_SCALE_BITS 0xFFFF

@@ -20,12 +20,12 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "common/role.h"
-#include "common/sql.h"
-#include "common/state.h"
 #include "compat.h"
+#include "config/log_table.h"
 #include "ddl/ddl.h"
-#include "write/logtable.h"
+#include "journal/table_state.h"
+#include "util/owner.h"
+#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_removal);
 

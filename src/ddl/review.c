@@ -7,8 +7,8 @@
 #include "access/relation.h"
 #include "utils/lsyscache.h"
 
+#include "config/log_table.h"
 #include "ddl/ddl.h"
-#include "write/logtable.h"
 
 bool
 is_table(Oid relid)

@@ -15,8 +15,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "common/role.h"
 #include "revert/revert.h"
+#include "util/owner.h"
 
 /* Sizes the filter at 2 MB.  A false match only fires the triggers sooner. */
 #define EXPECTED_VALUES 1000000

@@ -18,9 +18,9 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "common/role.h"
-#include "common/subxact.h"
 #include "revert/revert.h"
+#include "util/owner.h"
+#include "util/subtransaction.h"
 
 PG_FUNCTION_INFO_V1(rowlog_revert);
 

@@ -7,9 +7,9 @@
 
 #include "lib/bloomfilter.h"
 
-#include "read/rows.h"
-#include "read/spool.h"
-#include "read/trail.h"
+#include "reader/row_chain.h"
+#include "reader/row_keys.h"
+#include "util/record_sort.h"
 
 /* One table that has entries to undo. */
 typedef struct Undoer
@@ -80,7 +80,7 @@ extern bool meets_waiting_action(const Attempt *attempt, const Selected *selecte
 extern bool any_still_referenced(Attempt *attempt);
 extern bool next_still_referenced(Attempt *attempt, Selected *selected, const char **why);
 
-/* aftermath.c */
+/* trigger_effects.c */
 extern void check_aftermath(const Selection *selection, const Attempt *attempt,
 							int64 last_id_before);
 

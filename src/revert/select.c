@@ -9,7 +9,6 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
-#include "read/cutoff.h"
 #include "revert/revert.h"
 
 typedef struct Sorter

@@ -15,8 +15,8 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
-#include "common/role.h"
 #include "revert/revert.h"
+#include "util/owner.h"
 
 typedef enum Verb
 {

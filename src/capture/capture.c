@@ -1,0 +1,328 @@
+/*
+ * capture.c
+ *		Turn a row event into an entry.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "utils/datum.h"
+#include "utils/timestamp.h"
+
+#include "capture/capture.h"
+#include "capture/context.h"
+#include "capture/trigger_cache.h"
+#include "format/key.h"
+#include "format/pairs.h"
+#include "journal/journal.h"
+#include "store/batch.h"
+
+struct Statement
+{
+	MemoryContext context;
+	uint64 generation; /* of the cache that "cached" points into */
+	TriggerPlan *cached;
+
+	/* The constants plus the context, and what that was read under. */
+	NewEntry shared;
+	bool has_context;
+	uint64 context_version;
+	Oid user;
+};
+
+Statement *
+statement_create(MemoryContext context)
+{
+	Statement *statement = MemoryContextAlloc(context, sizeof(Statement));
+
+	statement->context = context;
+	statement->generation = PG_UINT64_MAX;
+	return statement;
+}
+
+static inline bool
+same_datum(const Column *column, const Change *change)
+{
+	int i = column->index;
+	const TupleTableSlot *old = change->old_row;
+	const TupleTableSlot *new = change->new_row;
+
+	Assert(old != NULL && new != NULL);
+	if (old->tts_isnull[i] || new->tts_isnull[i])
+		return old->tts_isnull[i] == new->tts_isnull[i];
+	if (column->by_value)
+		return old->tts_values[i] == new->tts_values[i];
+
+	/* This compares a TOAST pointer, and fetches nothing. */
+	return datumIsEqual(old->tts_values[i], new->tts_values[i], false, column->length);
+}
+
+/* False if the change surely has no entry.  This makes no text and takes no lock. */
+static bool
+may_need_entry(const LogPlan *plan, const Change *change)
+{
+	if (change->old_row != NULL)
+		slot_getsomeattrs(change->old_row, plan->width);
+	if (change->new_row != NULL)
+		slot_getsomeattrs(change->new_row, plan->width);
+	if (change->operation != OP_UPDATE || plan->logs_every_update)
+		return true;
+	for (int i = 0; i < plan->stored_count; i++)
+		if (plan->stored[i]->monitored && !same_datum(plan->stored[i], change))
+			return true;
+	return false;
+}
+
+static inline Span
+column_text(const TriggerPlan *cached, Column *column, const Change *change, bool new_side)
+{
+	const TupleTableSlot *row = new_side ? change->new_row : change->old_row;
+
+	if (row->tts_isnull[column->index])
+		return NULL_SPAN;
+	return value_to_text(&column->codec, row->tts_values[column->index],
+						 cached->scratch +
+							 (Size) (column->index * 2 + new_side) * TEXT_SCRATCH_SIZE);
+}
+
+static inline Span
+masked_text(const Column *column, const TupleTableSlot *row)
+{
+	return row->tts_isnull[column->index] ? NULL_SPAN : span_of(MASKED_TEXT);
+}
+
+static Datum
+whole_row(const TriggerPlan *cached, const Change *change, bool new_side)
+{
+	const LogPlan *plan = cached->plan;
+
+	for (int i = 0; i < plan->stored_count; i++)
+	{
+		Column *column = plan->stored[i];
+
+		pair_set(&cached->new_pairs[i], column->name,
+				 column->masked ? masked_text(column, new_side ? change->new_row : change->old_row)
+								: column_text(cached, column, change, new_side));
+	}
+	return pairs_to_datum(cached->new_pairs, plan->stored_count);
+}
+
+/* False if no monitored column's text changed after all. */
+static bool
+fill_update(NewEntry *entry, const TriggerPlan *cached, const Change *change)
+{
+	const LogPlan *plan = cached->plan;
+	text *layout = palloc(VARHDRSZ + cached->layout_size);
+	char *tags = VARDATA(layout);
+	bool needed = plan->logs_every_update;
+	int count = 0;
+
+	for (int i = 0; i < plan->stored_count; i++)
+	{
+		Column *column = plan->stored[i];
+		bool same = same_datum(column, change);
+		Span old = NULL_SPAN;
+		Span new = NULL_SPAN;
+
+		if (!same)
+		{
+			old = column_text(cached, column, change, false);
+			new = column_text(cached, column, change, true);
+			same = span_equal(old, new);
+		}
+		else if (column->in_every_entry && !column->masked)
+			old = new = column_text(cached, column, change, true);
+		if (same && !column->in_every_entry)
+			continue;
+
+		needed |= !same && column->monitored;
+		if (column->masked)
+		{
+			old = masked_text(column, change->old_row);
+			new = masked_text(column, change->new_row);
+			if (same)
+				*tags++ = TAG_UNCHANGED;
+		}
+		memcpy(tags, column->tag.data, column->tag.len);
+		tags += column->tag.len;
+		pair_set(&cached->old_pairs[count], column->name, old);
+		pair_set(&cached->new_pairs[count++], column->name, new);
+	}
+	if (!needed)
+		return false;
+	SET_VARSIZE(layout, tags - (char *) layout);
+	entry_set(entry, LOG_LAYOUT, PointerGetDatum(layout));
+	entry_set(entry, LOG_DATA_OLD, pairs_to_datum(cached->old_pairs, count));
+	entry_set(entry, LOG_DATA_NEW, pairs_to_datum(cached->new_pairs, count));
+	return true;
+}
+
+static Span
+key_text(const TriggerPlan *cached, const Change *change, bool new_side)
+{
+	const LogPlan *plan = cached->plan;
+	Span *parts = palloc(plan->key_count * sizeof(Span));
+
+	for (int i = 0; i < plan->key_count; i++)
+		parts[i] = column_text(cached, plan->key[i], change, new_side);
+	return key_join(parts, plan->key_count);
+}
+
+static void
+fill_key(NewEntry *entry, const TriggerPlan *cached, const Change *change)
+{
+	const LogPlan *plan = cached->plan;
+	Span key = key_text(cached, change, change->new_row != NULL);
+
+	entry_set_text(entry, LOG_PK, key);
+	for (int i = 0; change->operation == OP_UPDATE && i < plan->key_count; i++)
+		if (!same_datum(plan->key[i], change))
+		{
+			Span old_key = key_text(cached, change, false);
+
+			if (!span_equal(old_key, key))
+				entry_set_text(entry, LOG_OLD_PK, old_key);
+			break;
+		}
+}
+
+/* The row's header if it has a true one, which a foreign table's row has not. */
+static HeapTupleHeader
+header_of(TupleTableSlot *row)
+{
+	return row != NULL && TTS_IS_BUFFERTUPLE(row)
+			   ? ((BufferHeapTupleTableSlot *) row)->base.tuple->t_data
+			   : NULL;
+}
+
+/* COPY FREEZE's rows have no combo id, so once replaced they give the command that did that. */
+static CommandId
+command_that_made(HeapTupleHeader row)
+{
+	return HeapTupleHeaderXminFrozen(row) ? HeapTupleHeaderGetRawCommandId(row)
+										  : HeapTupleHeaderGetCmin(row);
+}
+
+/*
+ * Entries are written when triggers fire, which for nested statements is not the
+ * order of the changes.  The commands that made the two row versions settle it.
+ */
+static void
+fill_commands(NewEntry *entry, const Change *change)
+{
+	HeapTupleHeader old = header_of(change->old_row);
+	HeapTupleHeader new = header_of(change->new_row);
+	CommandId command;
+
+	if (new != NULL)
+		command = command_that_made(new);
+	else if (old != NULL && change->operation == OP_DELETE)
+		command = HeapTupleHeaderGetCmax(old);
+	else
+		command = GetCurrentCommandId(true);
+	entry_set(entry, LOG_COMMAND_ID, CommandIdGetDatum(command));
+	if (old != NULL && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetRawXmin(old)))
+		entry_set(entry, LOG_PRIOR_COMMAND_ID, CommandIdGetDatum(command_that_made(old)));
+}
+
+static void
+fill_author(NewEntry *entry, const TriggerPlan *cached, const Change *change)
+{
+	const LogPlan *plan = cached->plan;
+
+	if (entry->isnull[LOG_AUTHOR] && plan->author != NULL && change->new_row != NULL)
+		entry_set_text(entry, LOG_AUTHOR, column_text(cached, plan->author, change, true));
+	if (entry->isnull[LOG_AUTHOR] && plan->requires_author)
+		ereport(ERROR, errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("a change to %s needs an author", qualified_name(plan->rel)),
+				errhint("Call rowlog.set_context(author => ...) in the same transaction first."));
+}
+
+static void
+refresh_context(Statement *statement, Cache *cache)
+{
+	MemoryContext caller = MemoryContextSwitchTo(statement->context);
+
+	statement->shared = statement->cached->constants;
+	context_fill(&statement->shared, cache, statement->cached->plan->stores_query);
+	statement->has_context = true;
+	statement->context_version = context_version;
+	statement->user = GetUserId();
+	MemoryContextSwitchTo(caller);
+}
+
+/* False if the cache turned out to be stale. */
+static bool
+write_entry(Statement *statement, Cache *cache, const Change *change)
+{
+	const TriggerPlan *cached;
+	const LogPlan *plan;
+	NewEntry entry;
+
+	if (statement->generation != cache->generation)
+	{
+		statement->cached = trigger_plan(cache, change->rel, change->trigger);
+		statement->generation = cache->generation;
+		statement->has_context = false;
+		if (!may_need_entry(statement->cached->plan, change))
+			return true;
+	}
+	cached = statement->cached;
+	plan = cached->plan;
+	if (journal_is_pending(plan->rel, JOURNAL_SKIP))
+		return true;
+	if (!writer_lock(cached->writer))
+		return false;
+	if (!statement->has_context || statement->context_version != context_version ||
+		statement->user != GetUserId())
+		refresh_context(statement, cache);
+
+	entry = statement->shared;
+	if (change->operation == OP_INSERT)
+		entry_set(&entry, LOG_DATA_NEW, whole_row(cached, change, true));
+	else if (change->operation != OP_UPDATE)
+		entry_set(&entry, LOG_DATA_OLD, whole_row(cached, change, false));
+	else if (!fill_update(&entry, cached, change))
+		return true;
+	entry_set(&entry, LOG_OPERATION, cached->operations[change->operation]);
+	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
+	fill_key(&entry, cached, change);
+	fill_commands(&entry, change);
+	fill_author(&entry, cached, change);
+	batch_note_statement(statement->context);
+	writer_insert(cached->writer, &entry);
+	return true;
+}
+
+static bool
+try_capture(Statement *statement, const Change *change)
+{
+	Cache *cache = cache_pin();
+	volatile bool done = false;
+
+	PG_TRY();
+	{
+		done = write_entry(statement, cache, change);
+	}
+	PG_CATCH();
+	{
+		/* Whatever was half built or half used goes. */
+		cache_discard(cache);
+		cache_unpin(cache);
+		PG_RE_THROW();
+	}
+	PG_END_TRY();
+	cache_unpin(cache);
+	return done;
+}
+
+/* Call this in a memory context that is reset for each row. */
+void
+capture(Statement *statement, const Change *change)
+{
+	if (statement->generation == cache_generation &&
+		!may_need_entry(statement->cached->plan, change))
+		return;
+	while (!try_capture(statement, change))
+		CHECK_FOR_INTERRUPTS();
+}

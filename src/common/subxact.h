@@ -1,9 +1,0 @@
-#ifndef ROWLOG_SUBXACT_H
-#define ROWLOG_SUBXACT_H
-
-/* Returns whether to keep what it did. */
-typedef bool (*SubtransactionWork)(void *arg);
-
-extern ErrorData *in_subtransaction(SubtransactionWork work, void *arg);
-
-#endif

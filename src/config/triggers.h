@@ -1,0 +1,30 @@
+#ifndef ROWLOG_TRIGGERS_H
+#define ROWLOG_TRIGGERS_H
+
+#include "catalog/pg_trigger.h"
+
+#include "config/extension.h"
+#include "util/catalog.h"
+
+/* One row of pg_trigger. */
+typedef struct TriggerRow
+{
+	Oid oid;
+	Oid relid;
+	Oid parent; /* the trigger that this one is a partition's copy of */
+	char *name;
+	int16 type;
+	char enabled;
+	bool conditional; /* has WHEN or UPDATE OF */
+	List *arguments;  /* of char * */
+} TriggerRow;
+
+extern List *triggers_on(Oid relid, Oid function);
+extern List *logging_triggers(Oid relid);
+extern TriggerRow *trigger_by_oid(Oid oid);
+extern const TriggerRow *original_trigger(const TriggerRow *trigger);
+extern void refuse_partition_copy(const TriggerRow *trigger);
+extern bool trigger_fires(const TriggerRow *trigger, int replication_role);
+extern void trigger_set_arguments(const TriggerRow *trigger, List *arguments);
+
+#endif

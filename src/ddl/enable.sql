@@ -1,0 +1,143 @@
+CREATE OR REPLACE FUNCTION rowlog_internal.inspect_trigger(trigger_oid oid, OUT args text[], OUT log regclass,
+    OUT hidden text[], OUT in_clear text[], OUT problem text)
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_inspect_trigger';
+COMMENT ON FUNCTION rowlog_internal.inspect_trigger IS 'what a rowlog trigger logs, and where';
+
+CREATE OR REPLACE FUNCTION rowlog_internal.inspect_arguments(tbl regclass, args text[])
+    RETURNS TABLE (column_name text, present boolean)
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_inspect_arguments';
+COMMENT ON FUNCTION rowlog_internal.inspect_arguments IS 'the columns that arguments require';
+
+CREATE OR REPLACE FUNCTION rowlog_internal.drop_triggers(tbl regclass, keep name[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    found_trigger record;
+BEGIN
+    IF tbl IS NULL THEN
+        RAISE 'the table must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    FOR found_trigger IN
+        SELECT tgname, tgparentid FROM pg_trigger
+        WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc
+          AND (tgname <> ALL (keep) OR tgparentid <> 0 OR tgconstraint <> 0)
+    LOOP
+        IF found_trigger.tgparentid <> 0 THEN
+            RAISE '% is a partition, which is logged under its parent', tbl
+                USING ERRCODE = 'wrong_object_type', HINT = 'Name the partitioned table instead.';
+        END IF;
+        EXECUTE format('DROP TRIGGER %I ON %s', found_trigger.tgname, tbl);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION rowlog_internal.drop_triggers IS 'drops a table''s rowlog triggers but for some';
+
+CREATE OR REPLACE FUNCTION rowlog.enable(tbl regclass, VARIADIC args text[] DEFAULT '{}') RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET check_function_bodies = on AS $$
+DECLARE
+    own_names CONSTANT name[] := '{t_rowlog,t_rowlog_truncate}';
+    was_hidden text[];
+    unmasked text;
+    modes text;
+    part record;
+BEGIN
+    IF args IS NULL OR array_position(args, NULL) IS NOT NULL THEN
+        RAISE 'a rowlog argument must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    IF NOT rowlog.is_log(tbl) AND EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = tbl AND tgname = ANY (own_names)
+                                 AND tgfoid <> 'rowlog.t_rowlog_aiud'::regproc) THEN
+        RAISE '% already has a trigger named t_rowlog or t_rowlog_truncate', tbl
+            USING ERRCODE = 'duplicate_object', HINT = 'Rename that trigger first.';
+    END IF;
+
+    -- Replacing a trigger resets it to fire on the origin only.
+    SELECT array_agg(hidden_column),
+           string_agg(DISTINCT format('ENABLE %s TRIGGER %I',
+                                      CASE tgenabled WHEN 'A' THEN 'ALWAYS' ELSE 'REPLICA' END, tgname),
+                      ', ') FILTER (WHERE tgenabled IN ('A', 'R') AND tgname = ANY (own_names))
+    INTO was_hidden, modes
+    FROM pg_trigger t LEFT JOIN unnest((rowlog_internal.inspect_trigger(t.oid)).hidden) hidden_column ON true
+    WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc;
+
+    -- A partition that was logged by itself now comes under this table.
+    FOR part IN
+        SELECT tgrelid::regclass AS rel, array_agg(hidden_column) AS hidden
+        FROM pg_partition_tree(tbl) JOIN pg_trigger t ON tgrelid = relid
+        LEFT JOIN unnest((rowlog_internal.inspect_trigger(t.oid)).hidden) hidden_column ON true
+        WHERE level > 0 AND tgparentid = 0 AND tgname = ANY (own_names)
+          AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc
+        GROUP BY tgrelid, level ORDER BY level
+    LOOP
+        was_hidden := was_hidden || part.hidden;
+        PERFORM rowlog_internal.drop_triggers(part.rel, '{}');
+    END LOOP;
+
+    -- Replacing in place leaves no gap in the journal.  But each trigger is checked
+    -- together with the other, so a pair that no longer works must go first.
+    PERFORM rowlog_internal.drop_triggers(tbl, ARRAY(
+        SELECT tgname FROM pg_trigger t
+        WHERE tgrelid = tbl AND tgname = ANY (own_names)
+          AND CASE WHEN tgfoid = 'rowlog.t_rowlog_aiud'::regproc
+                   THEN (rowlog_internal.inspect_trigger(t.oid)).problem IS NULL END));
+    EXECUTE format('
+        CREATE OR REPLACE TRIGGER t_rowlog AFTER INSERT OR UPDATE OR DELETE ON %1$s
+            FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud(%2$s);
+        CREATE OR REPLACE TRIGGER t_rowlog_truncate BEFORE TRUNCATE ON %1$s
+            FOR EACH STATEMENT EXECUTE FUNCTION rowlog.t_rowlog_aiud(%2$s)',
+        tbl, (SELECT string_agg(quote_literal(arg), ', ') FROM unnest(args) arg));
+    IF modes IS NOT NULL THEN
+        EXECUTE format('ALTER TABLE %s %s', tbl, modes);
+    END IF;
+
+    FOR unmasked IN
+        SELECT c FROM pg_trigger t, unnest((rowlog_internal.inspect_trigger(t.oid)).in_clear) c
+        WHERE tgrelid = tbl AND tgname = 't_rowlog' AND c = ANY (was_hidden)
+    LOOP
+        RAISE WARNING 'column "%" of % is no longer masked or excluded', unmasked, tbl
+            USING HINT = format('Add %L to keep its values out of the log.',
+                                rowlog.argument('mask', unmasked));
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION rowlog.enable IS 'logs a table''s changes, TRUNCATE too; replaces earlier options';
+
+CREATE OR REPLACE FUNCTION rowlog.disable(tbl regclass) RETURNS void
+    RETURN rowlog_internal.drop_triggers(tbl, '{}');
+COMMENT ON FUNCTION rowlog.disable IS 'stops logging a table, and keeps its entries';
+
+CREATE OR REPLACE FUNCTION rowlog.enable_schema(schema anycompatible, VARIADIC args text[] DEFAULT '{}')
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- The name as the catalog spells it, or else as SQL reads it.
+    namespace regnamespace := coalesce(to_regnamespace(quote_ident(schema::text)),
+                                       schema::text::regnamespace);
+    tables regclass[];
+    tbl regclass;
+    missing text;
+BEGIN
+    IF schema IS NULL THEN
+        RAISE 'the schema must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+
+    -- Parents come first, so that their partitions count as logged.
+    tables := ARRAY(SELECT c.oid FROM pg_class c
+                    WHERE relnamespace = namespace AND relkind IN ('r', 'p') AND NOT rowlog.is_log(c.oid)
+                      AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass
+                                      AND objid = c.oid AND deptype = 'e')
+                    ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), relname);
+
+    SELECT column_name INTO missing FROM unnest(tables) t, rowlog_internal.inspect_arguments(t, args)
+    GROUP BY column_name HAVING NOT bool_or(present) ORDER BY column_name;
+    IF FOUND THEN
+        RAISE 'column "%" does not exist in any table of schema %', missing, namespace
+            USING ERRCODE = 'undefined_column',
+                  HINT = format('Correct the name, or add %L.', rowlog.argument('optional', missing));
+    END IF;
+
+    FOREACH tbl IN ARRAY tables LOOP
+        CONTINUE WHEN EXISTS (SELECT FROM pg_trigger
+                              WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc);
+        PERFORM rowlog.enable(tbl, VARIADIC args || ARRAY(
+            SELECT DISTINCT rowlog.argument('optional', column_name)
+            FROM rowlog_internal.inspect_arguments(tbl, args) WHERE NOT present));
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION rowlog.enable_schema IS 'calls enable() for each table of a schema that is not yet logged';

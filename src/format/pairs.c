@@ -1,0 +1,77 @@
+/*
+ * pairs.c
+ *		Access to hstore, which is another module and may live in any schema.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_extension.h"
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/syscache.h"
+
+#include "format/pairs.h"
+
+static PGFunction hstore_in_p;
+static HStore *(*hstoreUpgrade_p)(Datum orig);
+static HStore *(*hstorePairs_p)(Pairs *pairs, int32 pcount, int32 buflen);
+
+static void *
+hstore_symbol(const char *name)
+{
+	return load_external_function("$libdir/hstore", name, true, NULL);
+}
+
+Oid
+pairs_type(void)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	Oid type = InvalidOid;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("hstore"));
+	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
+	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		type =
+			GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hstore"),
+							ObjectIdGetDatum(((Form_pg_extension) GETSTRUCT(tuple))->extnamespace));
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return type;
+}
+
+HStore *
+pairs_parse(const char *literal)
+{
+	if (hstore_in_p == NULL)
+		hstore_in_p = (PGFunction) hstore_symbol("hstore_in");
+	return (HStore *) DatumGetPointer(DirectFunctionCall1(hstore_in_p, CStringGetDatum(literal)));
+}
+
+HStore *
+pairs_from_datum(Datum value)
+{
+	if (hstoreUpgrade_p == NULL)
+		hstoreUpgrade_p = (HStore * (*) (Datum)) hstore_symbol("hstoreUpgrade");
+	return hstoreUpgrade_p(value);
+}
+
+/* The keys must be distinct and in span_compare() order. */
+Datum
+pairs_to_datum(Pairs *sorted, int count)
+{
+	Size bytes = 0;
+
+	for (int i = 0; i < count; i++)
+		bytes += sorted[i].keylen + sorted[i].vallen;
+	if (bytes > HENTRY_POSMASK)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("the row's text is larger than the 1 GB that an entry can hold"),
+				errhint("Leave the large column out with exclude=>column."));
+	if (unlikely(hstorePairs_p == NULL))
+		hstorePairs_p = (HStore * (*) (Pairs *, int32, int32)) hstore_symbol("hstorePairs");
+	return PointerGetDatum(hstorePairs_p(sorted, count, (int32) bytes));
+}

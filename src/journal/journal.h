@@ -1,0 +1,53 @@
+#ifndef ROWLOG_JOURNAL_H
+#define ROWLOG_JOURNAL_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "utils/snapshot.h"
+
+/* What happened to a table or a log.  The comments say what the other columns hold. */
+typedef enum JournalEvent
+{
+	JOURNAL_COVERED,   /* from now on every change is logged; other: the log */
+	JOURNAL_UNCOVERED, /* from now on not; detail: why */
+	JOURNAL_GAP,	   /* rows changed without entries; detail: why */
+	JOURNAL_SKIP,	   /* rowlog.skip() ran; detail: the caller's reason */
+	JOURNAL_LOG,	   /* other: a log that has entries of the table */
+	JOURNAL_NAME,	   /* subject: the table's name */
+	JOURNAL_KEY,	   /* detail: the key's columns */
+	JOURNAL_PARTITION, /* other: a present leaf; subject: its name */
+	JOURNAL_ADD,	   /* subject: the column; detail: its type */
+	JOURNAL_DROP,	   /* subject: the column */
+	JOURNAL_RENAME,	   /* subject: the column; detail: its new name */
+	JOURNAL_RETYPE,	   /* as ADD; every value kept its text */
+	JOURNAL_REWRITE,   /* as ADD; values may have changed */
+	JOURNAL_MONITOR,   /* subject: the column */
+	JOURNAL_UNMONITOR, /* subject: the column */
+	JOURNAL_ERASE,	   /* rowlog.erase() ran; detail: the columns */
+	JOURNAL_REMOVE	   /* the log lost entries, the newest of them written "at" */
+} JournalEvent;
+
+#define journal_is_column_event(event) ((event) >= JOURNAL_ADD && (event) <= JOURNAL_UNMONITOR)
+
+typedef struct JournalRow
+{
+	Oid rel;
+	TimestampTz at; /* 0 asks for the clock */
+	JournalEvent event;
+	const char *subject;
+	const char *detail;
+	Oid other;
+	int64 transaction_id;
+	TimestampTz stamp;
+} JournalRow;
+
+extern void journal_init(void);
+extern List *journal_read(Oid rel, Snapshot snapshot);
+extern List *journal_read_about(Oid other);
+extern TimestampTz newest_removed_entry(Oid log);
+extern void journal_append(JournalRow row);
+extern void journal_append_at_commit(JournalRow row);
+extern bool journal_is_pending(Oid rel, JournalEvent event);
+extern void journal_forget(Oid rel, Oid other);
+
+#endif

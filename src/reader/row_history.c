@@ -1,0 +1,200 @@
+/*
+ * row_history.c
+ *		Find one row's entries in all its table's logs, in the order of the changes.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "reader/row_history.h"
+
+#define CONTEXT_COLUMNS ", author::text, op_type, op_note, revision_id"
+
+typedef struct Ranked
+{
+	Entry *entry;
+	int64 rank; /* the highest id so far on its row's trail */
+	int position;
+} Ranked;
+
+static int
+compare_ranks(const ListCell *left, const ListCell *right)
+{
+	const Ranked *a = lfirst(left);
+	const Ranked *b = lfirst(right);
+
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
+	return a->position - b->position;
+}
+
+/* What has been found in one of the table's logs. */
+typedef struct Finder
+{
+	Oid log;
+	const char *name;
+	Trail *trail;
+	SpanMap *seen; /* entries, by id */
+	List *ranked;
+} Finder;
+
+static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
+
+/* Where a row's trail ends in one log, the nearest step at its key may be in another. */
+static void
+cross_logs(const Timeline *table, List *finders, const Entry *end, int direction)
+{
+	Span key = direction < 0 && entry_changes_key(end) ? end->old_pk : end->pk;
+	int64 least = PG_INT64_MAX;
+	Finder *owner = NULL;
+	Place nearest = {0};
+	ListCell *cell;
+
+	foreach(cell, finders)
+		for (Place place = {trail_steps(((Finder *) lfirst(cell))->trail, key)};
+			 place.index < place.at->count; place.index++)
+		{
+			int64 distance = (place_step(place)->entry->changed_at - end->changed_at) * direction;
+
+			if (distance > 0 && distance < least)
+			{
+				least = distance;
+				nearest = place;
+				owner = lfirst(cell);
+			}
+		}
+
+	/* A row that moved out before, or in afterwards, is another. */
+	if (owner != NULL && !(entry_changes_key(place_step(nearest)->entry) &&
+						   place_step(nearest)->move == (direction < 0 ? MOVE_LEAVE : MOVE_ENTER)))
+		add_row(table, finders, owner, nearest);
+}
+
+/* Adds the row that took this step, with what it did under other keys. */
+static void
+add_row(const Timeline *table, List *finders, Finder *finder, Place place)
+{
+	int64 rank = PG_INT64_MIN;
+	List *entries;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (spanmap_get(finder->seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
+		return;
+	entries = trail_through(finder->trail, place);
+	foreach(cell, entries)
+	{
+		Entry *entry = lfirst(cell);
+		Ranked *item = palloc(sizeof(Ranked));
+
+		rank = Max(rank, entry->id);
+		*item = (Ranked){entry, rank, list_length(finder->ranked)};
+		*spanmap_slot(finder->seen, SPAN_OF_VARIABLE(entry->id)) = item;
+		if (had_same_key(table, entry->changed_at))
+			finder->ranked = lappend(finder->ranked, item);
+	}
+	if (list_length(finders) > 1)
+	{
+		cross_logs(table, finders, linitial(entries), -1);
+		cross_logs(table, finders, llast(entries), 1);
+	}
+}
+
+/* Adds every row that ever had the key. */
+static void
+add_rows(const Timeline *table, List *finders, Finder *finder, Span key)
+{
+	for (Place place = {trail_steps(finder->trail, key)}; place.index < place.at->count;
+		 place.index++)
+		add_row(table, finders, finder, place);
+}
+
+static void
+report_key_change(const Timeline *table, int elevel)
+{
+	ListCell *cell;
+
+	foreach(cell, table->keys)
+	{
+		JournalRow *row = lfirst(cell);
+
+		if (*row->detail != '\0' && !had_same_key(table, row->at))
+		{
+			ereport(
+				elevel,
+				errmsg("entries of %s from before its key was redefined are left out", table->name),
+				errdetail(
+					"Their pk holds the key of that time, which cannot be matched to today's."));
+			return;
+		}
+	}
+}
+
+static Finder *
+finder_new(const Timeline *table, Oid log)
+{
+	Finder *finder = palloc(sizeof(Finder));
+	const char *name = open_full_log(log)->name;
+
+	*finder =
+		(Finder){log, name, trail_of_table(name, table->relid, trail_condition(), CONTEXT_COLUMNS),
+				 spanmap_new(0)};
+	return finder;
+}
+
+static void
+search_log(Timeline *table, List *finders, Finder *finder, Span key)
+{
+	ListCell *cell;
+
+	add_rows(table, finders, finder, key);
+	foreach(cell, other_spellings(table, key, finder->name, trail_condition()))
+		add_rows(table, finders, finder, span_of(lfirst(cell)));
+}
+
+static History *
+history_of(Finder *finder)
+{
+	History *history = palloc(sizeof(History));
+	ListCell *cell;
+
+	*history = (History){finder->log, finder->trail->desc};
+	list_sort(finder->ranked, compare_ranks);
+	foreach(cell, finder->ranked)
+		history->entries = lappend(history->entries, ((Ranked *) lfirst(cell))->entry);
+	return history;
+}
+
+/*
+ * For a call whose first arguments are a table and a key: a History for each log that the
+ * table has written to.  "elevel" is for saying that some entries cannot be found.
+ */
+List *
+histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
+{
+	List *finders = NIL;
+	List *histories = NIL;
+	Span key;
+	ListCell *cell;
+
+	if (PG_ARGISNULL(0))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the table must not be NULL"));
+	*table = timeline_open(PG_GETARG_OID(0), AccessShareLock);
+	timeline_read_journal(*table);
+	if ((key = key_of_argument(*table, fcinfo, 1)).data == NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the key must not be empty"));
+	foreach(cell, list_union_oid((*table)->state->logs, (*table)->coverage->logs))
+		finders = lappend(finders, finder_new(*table, lfirst_oid(cell)));
+	foreach(cell, finders)
+		search_log(*table, finders, lfirst(cell), key);
+	foreach(cell, finders)
+		histories = lappend(histories, history_of(lfirst(cell)));
+	if (histories == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("the log of %s was dropped", (*table)->name));
+	report_key_change(*table, elevel);
+	timeline_close(*table);
+	return histories;
+}

@@ -1,0 +1,6 @@
+CREATE OR REPLACE FUNCTION rowlog.revert(entry bigint DEFAULT NULL, transaction_id bigint DEFAULT NULL,
+    revision_id text DEFAULT NULL, log regclass DEFAULT rowlog_internal.default_log(),
+    on_conflict text DEFAULT 'error', dry_run boolean DEFAULT false, stamp timestamptz DEFAULT NULL)
+    RETURNS TABLE (id bigint, rel regclass, pk text, outcome text)
+    LANGUAGE c AS 'MODULE_PATHNAME', 'rowlog_revert';
+COMMENT ON FUNCTION rowlog.revert IS 'undoes one entry, transaction or revision, all or nothing';

@@ -1,0 +1,281 @@
+/*
+ * batch.c
+ *		Store a long statement's entries many at a time, as COPY does.
+ *
+ * Nothing may be able to tell.  The rows are finished and checked when they are added, and
+ * they are stored before any query that could read them, before any utility command, when
+ * their statement ends, and in any case before their (sub)transaction commits.
+ *
+ * Another trigger can open a savepoint and read the log in it.  Rows stored there are kept
+ * until that savepoint is released, and stored again if it is rolled back.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "executor/executor.h"
+#include "tcop/pquery.h"
+#include "tcop/utility.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "compat.h"
+#include "store/append.h"
+#include "store/batch.h"
+#include "store/redact.h"
+#include "util/catalog.h"
+#include "util/owner.h"
+
+/* Storing a batch has a fixed cost, so this many entries in a row go in one by one first. */
+#define MIN_RUN 16
+
+#define MAX_ROWS 500
+#define MAX_BYTES (256 * 1024)
+
+static struct
+{
+	MemoryContext statement; /* the executor's context of the last statement that wrote */
+	int run;				 /* its entries since anything made us store early */
+	bool committing;		 /* so nothing would store another batch */
+
+	MemoryContext context;
+	Oid relid;
+	Oid owner; /* of the log, which a leaf's need not be */
+	CommandId command;
+	SubTransactionId subxact;	/* whose entries these are */
+	SubTransactionId stored_in; /* a savepoint inside that one, if they were stored there */
+	Size bytes;
+	int count;
+	HeapTuple rows[MAX_ROWS];
+} batch;
+
+static bool seen_utility;
+
+static ExecutorStart_hook_type next_executor_start;
+static ExecutorEnd_hook_type next_executor_end;
+static ProcessUtility_hook_type next_process_utility;
+
+static void
+forget_rows(void)
+{
+	batch.count = 0;
+	batch.bytes = 0;
+	batch.stored_in = InvalidSubTransactionId;
+	MemoryContextReset(batch.context);
+}
+
+/* The log is locked.  Only its owner need have the right to call its indexes' functions. */
+static void
+store_rows(void)
+{
+	EState *estate = CreateExecutorState();
+	MemoryContext caller = MemoryContextSwitchTo(estate->es_query_cxt);
+	Relation rel = table_open(batch.relid, NoLock);
+	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
+	ResultRelInfo *info = makeNode(ResultRelInfo);
+	SavedRole role = become_role(batch.owner, 0);
+	int settings_level = pin_search_path();
+	TupleTableSlot *rows[MAX_ROWS];
+
+	PushActiveSnapshot(GetTransactionSnapshot()); /* at commit there is none for TOAST */
+	InitResultRelInfo(info, rel, 0, NULL, 0);
+	ExecOpenIndices(info, false);
+
+	/* A slot that owns its tuple does not copy it.  None is cleared, so none is freed. */
+	for (int i = 0; i < batch.count; i++)
+		rows[i] =
+			ExecStoreHeapTuple(batch.rows[i], MakeTupleTableSlot(desc, &TTSOpsHeapTuple), true);
+	table_multi_insert(rel, rows, batch.count, batch.command, append_options(rel), NULL);
+
+	/* One index at a time keeps its pages and its code in the processor's caches. */
+	for (int index = 0; index < info->ri_NumIndices; index++)
+	{
+		ResultRelInfo one = *info;
+
+		one.ri_NumIndices = 1;
+		one.ri_IndexRelationDescs += index;
+		one.ri_IndexRelationInfo += index;
+		for (int i = 0; i < batch.count; i++)
+			insert_index_tuples(&one, rows[i], estate);
+	}
+	ExecCloseIndices(info);
+	table_close(rel, NoLock);
+	PopActiveSnapshot();
+	AtEOXact_GUC(false, settings_level);
+	restore_role(role);
+	MemoryContextSwitchTo(caller);
+	FreeExecutorState(estate);
+}
+
+static void
+store_batch(void)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	char *name;
+
+	if (batch.count == 0 || batch.stored_in != InvalidSubTransactionId)
+		return;
+	name = qualified_name(batch.relid);
+	PG_TRY();
+	{
+		store_rows();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		rethrow_redacted(NULL, name, NULL);
+	}
+	PG_END_TRY();
+	batch.stored_in = GetCurrentSubTransactionId();
+	if (batch.stored_in == batch.subxact)
+		forget_rows();
+}
+
+void
+batch_flush(void)
+{
+	batch.run = 0;
+	store_batch();
+}
+
+void
+batch_note_statement(MemoryContext statement)
+{
+	if (batch.count == 0 && statement != batch.statement)
+	{
+		batch.statement = statement;
+		batch.run = 0;
+	}
+}
+
+/* The COPY that loads the module began without our hook, so only a commit would follow it. */
+static bool
+would_outlast_statement(void)
+{
+	return batch.committing || (!seen_utility && IsTransactionBlock() && ActivePortal != NULL &&
+								ActivePortal->commandTag == CMDTAG_COPY);
+}
+
+/* Call this as the log's owner.  False if the caller must store the row itself. */
+bool
+batch_add(Oid relid, TupleTableSlot *row)
+{
+	MemoryContext caller;
+
+	if (would_outlast_statement() ||
+		(batch.count > 0 && batch.subxact != GetCurrentSubTransactionId()))
+		return false;
+	if (relid != batch.relid)
+	{
+		batch_flush();
+		batch.relid = relid;
+	}
+	if (batch.run < MIN_RUN)
+	{
+		batch.run++;
+		return false;
+	}
+	if (batch.count == 0)
+	{
+		batch.subxact = GetCurrentSubTransactionId();
+		batch.owner = GetUserId();
+		batch.command = GetCurrentCommandId(true);
+	}
+	caller = MemoryContextSwitchTo(batch.context);
+	batch.rows[batch.count] = ExecCopySlotHeapTuple(row);
+	MemoryContextSwitchTo(caller);
+	batch.bytes += batch.rows[batch.count++]->t_len;
+	if (batch.count == MAX_ROWS || batch.bytes >= MAX_BYTES)
+		store_batch();
+	return true;
+}
+
+/* Workers could not see the rows, and none can be stored while they run. */
+static bool
+may_read_batch(const PlannedStmt *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->rtable)
+		if (lfirst_node(RangeTblEntry, cell)->relid == batch.relid)
+			return true;
+	return plan->parallelModeNeeded;
+}
+
+static void
+executor_start(QueryDesc *query, int flags)
+{
+	if (batch.count > 0 && may_read_batch(query->plannedstmt))
+		batch_flush();
+	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
+static void
+executor_end(QueryDesc *query)
+{
+	if (query->estate->es_query_cxt == batch.statement)
+		batch_flush();
+	(next_executor_end ? next_executor_end : standard_ExecutorEnd)(query);
+}
+
+static void
+process_utility(PlannedStmt *plan, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo parameters,
+				QueryEnvironment *environment, DestReceiver *receiver, QueryCompletion *completion)
+{
+	/* The callbacks below serve these.  An error here would keep the transaction from ending. */
+	bool flushes = !IsA(plan->utilityStmt, TransactionStmt);
+
+	seen_utility = true;
+	if (flushes)
+		batch_flush();
+	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
+		plan, text, read_only_tree, context, parameters, environment, receiver, completion);
+	if (flushes)
+		batch_flush();
+}
+
+static void
+at_transaction_end(XactEvent event, void *arg)
+{
+	batch.committing = event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE;
+	if (batch.committing)
+		batch_flush();
+	else if (event == XACT_EVENT_ABORT)
+		forget_rows();
+}
+
+static void
+at_subtransaction_end(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
+					  void *arg)
+{
+	if (batch.count == 0)
+		return;
+	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB && subxact == batch.subxact)
+		batch_flush();
+	else if (event == SUBXACT_EVENT_ABORT_SUB && subxact == batch.stored_in)
+		batch.stored_in = InvalidSubTransactionId;
+	else if (event == SUBXACT_EVENT_COMMIT_SUB && subxact == batch.stored_in)
+		batch.stored_in = parent;
+	else if (event == SUBXACT_EVENT_COMMIT_SUB && subxact == batch.subxact)
+		batch.subxact = parent;
+	if (batch.stored_in == batch.subxact ||
+		(event == SUBXACT_EVENT_ABORT_SUB && subxact == batch.subxact))
+		forget_rows();
+}
+
+void
+batch_init(void)
+{
+	batch.context = AllocSetContextCreate(TopMemoryContext, "rowlog batch", ALLOCSET_DEFAULT_SIZES);
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = executor_start;
+	next_executor_end = ExecutorEnd_hook;
+	ExecutorEnd_hook = executor_end;
+	next_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = process_utility;
+	RegisterXactCallback(at_transaction_end, NULL);
+	RegisterSubXactCallback(at_subtransaction_end, NULL);
+}

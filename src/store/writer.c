@@ -1,0 +1,335 @@
+/*
+ * writer.c
+ *		Turn an entry into a row of its log, as the log's owner.
+ *
+ * The row goes in through target.c, unless the log has triggers, rules or forced
+ * row security.  Then it takes a real INSERT, so that those behave as usual.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "format/value_text.h"
+#include "store/redact.h"
+#include "store/target.h"
+#include "store/writer.h"
+#include "util/owner.h"
+#include "util/sql.h"
+
+/* Where one column of the log gets its value.  With none of these it is NULL. */
+typedef struct Source
+{
+	int field;			   /* a LogField, or -1 */
+	TextCodec *conversion; /* if the field is text and the column is not */
+	QuietSequence *sequence;
+	ExprState *expression;
+} Source;
+
+struct Writer
+{
+	LogTable log;
+	uint64 locked_in; /* a lock_epoch */
+	bool busy;		  /* code on the log has written to a logged table in turn */
+	int converting;	  /* the column whose value is being converted, for errors */
+
+	/* The rest is built with the first entry. */
+	TupleTableSlot *row;
+	Source *sources;
+	bool needs_guard;
+	bool needs_executor;
+	Targets targets;
+	SPIPlanPtr statement;
+};
+
+/* The caller has just locked the log. */
+Writer *
+writer_get(Cache *cache, const LogTable *log)
+{
+	void **slot = cache_slot(cache, CACHED_LOG, log->relid, InvalidOid);
+
+	/* Taking the lock may just have shown the known writer to be out of date. */
+	if (*slot == NULL || cache->stale)
+	{
+		Writer *writer = MemoryContextAllocZero(cache->context, sizeof(Writer));
+
+		writer->log = *log;
+		writer->log.name = MemoryContextStrdup(cache->context, log->name);
+		writer->targets.cache = cache;
+		writer->targets.log = log->relid;
+		*slot = writer;
+	}
+	((Writer *) *slot)->locked_in = lock_epoch;
+	return *slot;
+}
+
+/* False if the caller must start over with a new cache.  That never happens twice. */
+bool
+writer_lock(Writer *writer)
+{
+	if (unlikely(writer->busy))
+	{
+		cache_discard(writer->targets.cache);
+		return false;
+	}
+	if (likely(writer->locked_in == lock_epoch))
+		return true;
+	LockRelationOid(writer->log.relid, RowExclusiveLock);
+	writer->locked_in = lock_epoch;
+	return !writer->targets.cache->stale;
+}
+
+/* The sequence of a bigserial or identity column, if sequence_next() can stand in. */
+static Oid
+plain_sequence(Node *expression)
+{
+	Oid relid = InvalidOid;
+
+	if (exprType(expression) != INT8OID)
+		return InvalidOid;
+	if (IsA(expression, NextValueExpr))
+		relid = ((NextValueExpr *) expression)->seqid;
+	else if (IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL)
+	{
+		Const *name = linitial(((FuncExpr *) expression)->args);
+
+		if (IsA(name, Const) && !name->constisnull &&
+			pg_class_aclcheck(DatumGetObjectId(name->constvalue), GetUserId(),
+							  ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK)
+			relid = DatumGetObjectId(name->constvalue);
+	}
+	return OidIsValid(relid) && sequence_ascends(relid) ? relid : InvalidOid;
+}
+
+static void
+build_default(Writer *writer, Relation rel, Form_pg_attribute attr, Source *source)
+{
+	Node *expression = build_column_default(rel, attr->attnum);
+	Oid sequence;
+
+	/* A domain may refuse NULL. */
+	if (expression == NULL && get_typtype(attr->atttypid) == TYPTYPE_DOMAIN)
+		expression = coerce_to_domain(
+			(Node *) makeNullConst(getBaseType(attr->atttypid), -1, attr->attcollation), InvalidOid,
+			-1, attr->atttypid, COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1, false);
+	if (expression == NULL)
+		return;
+
+	if (OidIsValid(sequence = plain_sequence(expression)))
+	{
+		cache_watch(writer->targets.cache, sequence);
+		source->sequence = palloc0(sizeof(QuietSequence));
+		source->sequence->relid = sequence;
+		return;
+	}
+	writer->needs_guard |= expression_needs_guard(expression);
+	source->expression = ExecPrepareExpr((Expr *) expression, writer->targets.estate);
+}
+
+static void
+build_writer(Writer *writer)
+{
+	Cache *cache = writer->targets.cache;
+	MemoryContext caller = MemoryContextSwitchTo(cache->context);
+	Relation rel = table_open(writer->log.relid, NoLock);
+	TupleDesc desc = RelationGetDescr(rel);
+
+	writer->targets.estate = CreateExecutorState();
+	writer->targets.partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+	writer->needs_executor =
+		needs_executor(rel) ||
+		(writer->targets.partitioned && partitions_need_executor(cache, writer->log.relid));
+	writer->sources = palloc0(desc->natts * sizeof(Source));
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		Source *source = &writer->sources[i];
+
+		source->field = NUM_LOG_FIELDS - 1;
+		while (source->field >= 0 && writer->log.attnum[source->field] != attr->attnum)
+			source->field--;
+		if (source->field == LOG_ID)
+			source->field = -1;
+
+		if ((source->field == LOG_AUTHOR || source->field == LOG_OPERATION ||
+			 source->field == LOG_PK) &&
+			attr->atttypid != TEXTOID)
+		{
+			source->conversion = palloc(sizeof(TextCodec));
+			text_codec_init(source->conversion, attr->atttypid, attr->atttypmod);
+
+			/* Anything else may have a domain's checks inside. */
+			writer->needs_guard |=
+				attr->atttypid >= FirstGenbkiObjectId && !type_is_enum(attr->atttypid);
+		}
+		else if (source->field < 0 && !attr->attisdropped && !attr->attgenerated)
+			build_default(writer, rel, attr, source);
+	}
+	cache->watches_code |= writer->needs_guard;
+	writer->row = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(desc), &TTSOpsVirtual);
+	table_close(rel, NoLock);
+	MemoryContextSwitchTo(caller);
+}
+
+/* Some input functions round or cut a value to fit, which would make it another row's key. */
+static Datum
+convert(TextCodec *codec, Span text)
+{
+	Datum value = value_from_text(codec, text);
+	bool fits = true;
+
+	if (text.data != NULL && codec->base_type == NAMEOID)
+		fits = text.len < NAMEDATALEN;
+	else if (text.data != NULL && codec->base_type == NUMERICOID)
+		fits = DatumGetBool(DirectFunctionCall2(
+			numeric_eq, value,
+			DirectFunctionCall3(numeric_in, CStringGetDatum(span_to_cstring(text)), InvalidOid,
+								Int32GetDatum(-1))));
+	if (!fits)
+		ereport(ERROR, errcode(ERRCODE_DATA_EXCEPTION),
+				errmsg("the value would be cut or rounded"));
+	return value;
+}
+
+static void
+fill_row(Writer *writer, const NewEntry *entry)
+{
+	TupleTableSlot *row = writer->row;
+	Datum *values = row->tts_values;
+	bool *isnull = row->tts_isnull;
+	int count = row->tts_tupleDescriptor->natts;
+
+	ExecClearTuple(row);
+	for (int i = 0; i < count; i++)
+	{
+		const Source *source = &writer->sources[i];
+
+		if (source->field >= 0)
+		{
+			values[i] = entry->values[source->field];
+			isnull[i] = entry->isnull[source->field];
+			if (source->conversion == NULL)
+				continue;
+			writer->converting = i + 1;
+			values[i] =
+				convert(source->conversion, isnull[i] ? NULL_SPAN : span_of_text(values[i]));
+			writer->converting = 0;
+		}
+		else if (source->sequence != NULL)
+		{
+			values[i] = Int64GetDatum(sequence_next(source->sequence));
+			isnull[i] = false;
+		}
+		else if (source->expression != NULL)
+			values[i] = ExecEvalExpr(source->expression,
+									 GetPerTupleExprContext(writer->targets.estate), &isnull[i]);
+		else
+			isnull[i] = true;
+	}
+	ExecStoreVirtualTuple(row);
+}
+
+/* The statement takes one parameter for each column, used or not. */
+static void
+prepare_statement(Writer *writer)
+{
+	TupleDesc desc = writer->row->tts_tupleDescriptor;
+	Sql *sql = sql_new();
+	StringInfo parameters = makeStringInfo();
+
+	sql_append(sql, "INSERT INTO %s (", writer->log.name);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attr = TupleDescAttr(desc, i);
+		const char *comma = parameters->len > 0 ? ", " : "";
+		const char *parameter =
+			sql_parameter(sql, attr->attisdropped ? INT4OID : attr->atttypid, 0);
+
+		if (attr->attisdropped || attr->attgenerated)
+			continue;
+		sql_append(sql, "%s%s", comma, quote_identifier(NameStr(attr->attname)));
+		appendStringInfo(parameters, "%s%s", comma, parameter);
+	}
+	sql_append(sql, ") OVERRIDING SYSTEM VALUE VALUES (%s)", parameters->data);
+	writer->statement = sql_prepare(sql, CURSOR_OPT_GENERIC_PLAN);
+	sql_keep(writer->statement, writer->targets.cache->context);
+}
+
+static void
+run_statement(Writer *writer)
+{
+	int count = writer->row->tts_tupleDescriptor->natts;
+	char *nulls = palloc(count);
+
+	for (int i = 0; i < count; i++)
+		nulls[i] = writer->row->tts_isnull[i] ? 'n' : ' ';
+	SPI_connect();
+	if (writer->statement == NULL)
+		prepare_statement(writer);
+	if (SPI_execute_plan(writer->statement, writer->row->tts_values, nulls, false, 0) < 0 ||
+		SPI_processed == 0)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				errmsg("a trigger or rule on the log kept the entry from being stored"));
+	SPI_finish();
+}
+
+static void
+insert_as_owner(Writer *writer, const NewEntry *entry)
+{
+	SavedRole role = become_role(writer->log.owner, 0);
+	Guard guard = {.may_have_called_nextval = writer->needs_guard};
+
+	/* A read-only transaction may change a temporary table, whose log need not be one. */
+	if (unlikely(XactReadOnly) && get_rel_persistence(writer->log.relid) != RELPERSISTENCE_TEMP)
+		PreventCommandIfReadOnly("INSERT");
+
+	/* Building counts too: planning an expression can run its functions. */
+	if (writer->row == NULL || writer->needs_guard)
+		guard_raise(&guard);
+	if (writer->row == NULL)
+		build_writer(writer);
+	fill_row(writer, entry);
+	if (writer->needs_executor || !targets_insert(&writer->targets, writer->row, &guard))
+	{
+		guard_raise(&guard);
+		guard.may_have_called_nextval = true;
+		run_statement(writer);
+	}
+	ResetPerTupleExprContext(writer->targets.estate);
+	guard_lower(&guard);
+	restore_role(role);
+}
+
+/* After writer_lock().  After an error the caller must discard the cache. */
+void
+writer_insert(Writer *writer, const NewEntry *entry)
+{
+	MemoryContext caller = CurrentMemoryContext;
+
+	writer->busy = true;
+	PG_TRY();
+	{
+		insert_as_owner(writer, entry);
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(caller);
+		rethrow_redacted(entry, writer->log.name,
+						 writer->converting ? TupleDescAttr(writer->row->tts_tupleDescriptor,
+															writer->converting - 1)
+											: NULL);
+	}
+	PG_END_TRY();
+	writer->busy = false;
+}

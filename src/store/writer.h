@@ -1,0 +1,13 @@
+#ifndef ROWLOG_WRITER_H
+#define ROWLOG_WRITER_H
+
+#include "config/log_table.h"
+#include "store/cache.h"
+
+typedef struct Writer Writer;
+
+extern Writer *writer_get(Cache *cache, const LogTable *log);
+extern bool writer_lock(Writer *writer);
+extern void writer_insert(Writer *writer, const NewEntry *entry);
+
+#endif

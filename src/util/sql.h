@@ -1,0 +1,30 @@
+#ifndef ROWLOG_SQL_H
+#define ROWLOG_SQL_H
+
+#include "executor/spi.h"
+
+#include "util/span.h"
+
+/* A statement and its parameters.  Values are never spliced into the text. */
+typedef struct Sql
+{
+	StringInfoData text;
+	int count;
+	Oid *types;
+	Datum *values;
+	char *nulls;
+} Sql;
+
+extern Sql *sql_new(void);
+extern char *sql_parameter(Sql *sql, Oid type, Datum value);
+extern void sql_append(Sql *sql, const char *format, ...) pg_attribute_printf(2, 3);
+extern SPIPlanPtr sql_prepare(const Sql *sql, int cursor_options);
+extern void sql_keep(SPIPlanPtr plan, MemoryContext owner);
+extern uint64 sql_run(Sql *sql, bool read_only);
+extern void sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, void *arg),
+						 void *arg);
+extern NullableDatum sql_value(uint64 row, int column);
+extern Datum text_array(List *strings);
+extern List *text_array_to_list(Datum array);
+
+#endif
