@@ -114,6 +114,8 @@ my @matrix = (
 		'keeper'
 	],
 
+	map({ [ "rowlog_internal.table_ref_$_", q{SELECT 'app.t'::rowlog.table_ref}, $all ] } qw(in out recv send)),
+
 	# These read their arguments or the catalog, and change nothing.
 	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", $all ] } q{set_context('me')},
 		q{json_diff('1', '2')}, q{row_diff('app.t', 'v=>1', 'v=>2')}, q{entry_raw_data('', 'v=>1', NULL)},

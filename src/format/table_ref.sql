@@ -1,0 +1,25 @@
+CREATE TYPE rowlog.table_ref;
+
+CREATE FUNCTION rowlog_internal.table_ref_in(cstring) RETURNS rowlog.table_ref
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_in';
+CREATE FUNCTION rowlog_internal.table_ref_out(rowlog.table_ref) RETURNS cstring
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_out';
+CREATE FUNCTION rowlog_internal.table_ref_recv(internal) RETURNS rowlog.table_ref
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_recv';
+CREATE FUNCTION rowlog_internal.table_ref_send(rowlog.table_ref) RETURNS bytea
+    LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_send';
+
+CREATE TYPE rowlog.table_ref (
+    LIKE = oid, CATEGORY = 'N',
+    INPUT = rowlog_internal.table_ref_in, OUTPUT = rowlog_internal.table_ref_out,
+    RECEIVE = rowlog_internal.table_ref_recv, SEND = rowlog_internal.table_ref_send);
+COMMENT ON TYPE rowlog.table_ref IS 'a regclass that reads as "-" where its table does not exist';
+
+-- Through these it compares, sorts, indexes and casts as a regclass does.
+CREATE CAST (rowlog.table_ref AS oid) WITHOUT FUNCTION AS IMPLICIT;
+CREATE CAST (rowlog.table_ref AS regclass) WITHOUT FUNCTION AS IMPLICIT;
+CREATE CAST (rowlog.table_ref AS integer) WITHOUT FUNCTION AS ASSIGNMENT;
+CREATE CAST (rowlog.table_ref AS bigint) WITH FUNCTION int8(oid) AS ASSIGNMENT;
+CREATE CAST (oid AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
+CREATE CAST (regclass AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
+CREATE CAST (integer AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
