@@ -19,7 +19,7 @@ ISOLATION_OPTS = $(REGRESS_OPTS)
 PG_CONFIG ?= pg_config
 
 # These install what they need, so they must run without PGXS.
-tasks = test sanitize check-install demo demo-shell bench lint format dist deb
+tasks = test test-assertions sanitize check-install demo demo-shell bench lint format dist deb
 
 ifneq ($(filter-out $(tasks),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -55,6 +55,9 @@ scripts = $(here)/scripts
 
 test:
 	@$(scripts)/test $(TESTS)
+
+test-assertions:
+	@$(scripts)/test --assertions $(TESTS)
 
 sanitize:
 	@$(scripts)/test --sanitize $(TESTS)

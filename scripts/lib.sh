@@ -43,6 +43,16 @@ remove_work_dir() {
 	rm -rf "$work"
 }
 
+# Sets $cache to the folder that keeps other PostgreSQL builds between runs.
+open_cache() {
+	cache=${ROWLOG_CACHE:-${TMPDIR:-/var/tmp}/rowlog-ci}
+	mkdir -p "$cache"
+
+	# We run what is in there, and anyone can make a folder in /var/tmp.
+	[[ -O $cache || $(stat -c %u "$cache") == 0 ]] ||
+		die "$cache belongs to another user; set ROWLOG_CACHE"
+}
+
 # copy_source DIR: the checkout without what .gitignore lists. Needs no git.
 copy_source() {
 	mkdir -p "$1"
