@@ -40,8 +40,10 @@
 #endif
 
 #if PG_VERSION_NUM >= 170000
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define index_holds_pins(index) ((index)->rd_indam->aminsertcleanup != NULL)
 #else
+#define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #define index_holds_pins(index) false
 #define index_insert_cleanup(index, info) ((void) 0)
 #endif
