@@ -17,6 +17,7 @@
 #include "config/log_table.h"
 #include "format/key.h"
 #include "format/pairs.h"
+#include "format/table_ref.h"
 #include "util/catalog.h"
 
 static RangeVar *
@@ -88,6 +89,8 @@ type_fits(Oid type, Oid wanted)
 			return true;
 		case HSTORE_TYPE:
 			return type == pairs_type();
+		case TABLE_TYPE:
+			return type == REGCLASSOID || type == table_ref_type();
 		case LABEL_TYPE:
 			return TypeCategory(type) == TYPCATEGORY_ENUM ||
 				   TypeCategory(type) == TYPCATEGORY_STRING;
@@ -109,6 +112,8 @@ wanted_type_name(Oid wanted)
 {
 	if (wanted == HSTORE_TYPE)
 		return "hstore";
+	if (wanted == TABLE_TYPE)
+		return "rowlog.table_ref or regclass";
 	return wanted == LABEL_TYPE ? "rowlog.enum_tg_op or text" : format_type_be(wanted);
 }
 

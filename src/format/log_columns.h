@@ -68,6 +68,7 @@ typedef enum LogField
 #define ANY_TYPE ANYOID
 #define HSTORE_TYPE INTERNALOID
 #define LABEL_TYPE ANYENUMOID
+#define TABLE_TYPE REGCLASSOID /* or rowlog.table_ref, which is stored alike */
 
 typedef struct LogColumn
 {

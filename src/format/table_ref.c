@@ -8,10 +8,14 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_type.h"
 #include "libpq/pqformat.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/varlena.h"
+
+#include "format/table_ref.h"
 
 PG_FUNCTION_INFO_V1(rowlog_table_ref_in);
 PG_FUNCTION_INFO_V1(rowlog_table_ref_out);
@@ -19,6 +23,14 @@ PG_FUNCTION_INFO_V1(rowlog_table_ref_recv);
 PG_FUNCTION_INFO_V1(rowlog_table_ref_send);
 
 #define NO_TABLE "-"
+
+/* InvalidOid until ALTER EXTENSION rowlog UPDATE has run. */
+Oid
+table_ref_type(void)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("table_ref"),
+						   ObjectIdGetDatum(get_namespace_oid("rowlog", true)));
+}
 
 /* Needs no right on the schema, so that a restore gives the same result for every role. */
 static Oid
