@@ -10,6 +10,7 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_attribute.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "utils/acl.h"
@@ -27,6 +28,8 @@
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL, false)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define may_create_in(schema, role)                                                                \
+	(object_aclcheck(NamespaceRelationId, schema, role, ACL_CREATE) == ACLCHECK_OK)
 #define relation_file(rel) ((rel)->rd_locator)
 #define sequence_file(record) ((record).locator)
 #else
@@ -35,6 +38,7 @@
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define may_create_in(schema, role) (pg_namespace_aclcheck(schema, role, ACL_CREATE) == ACLCHECK_OK)
 #define relation_file(rel) ((rel)->rd_node)
 #define sequence_file(record) ((record).node)
 #endif

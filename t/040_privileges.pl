@@ -121,6 +121,7 @@ my @matrix = (
 		q{json_diff('1', '2')}, q{row_diff('app.t', 'v=>1', 'v=>2')}, q{entry_raw_data('', 'v=>1', NULL)},
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
+		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')},
 		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{inspect_arguments('app.t', '{diff=>v}')}),);
 
 for (@matrix)

@@ -120,6 +120,7 @@ BEGIN
     -- Parents come first, so that their partitions count as logged.
     tables := ARRAY(SELECT c.oid FROM pg_class c
                     WHERE relnamespace = namespace AND relkind IN ('r', 'p') AND NOT rowlog.is_log(c.oid)
+                      AND rowlog_internal.side_table_log(c.oid) IS NULL
                       AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass
                                       AND objid = c.oid AND deptype = 'e')
                     ORDER BY (SELECT count(*) FROM pg_partition_ancestors(c.oid)), relname);

@@ -13,6 +13,7 @@
 
 #include "config/restore.h"
 #include "ddl/ddl.h"
+#include "ddl/side_tables.h"
 #include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_ddl);
@@ -64,6 +65,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
+	side_tables_follow(data);
 	if (restoring() && occurs_in_dumps(data->parsetree))
 		PG_RETURN_VOID();
 

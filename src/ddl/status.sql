@@ -42,5 +42,6 @@ LEFT JOIN LATERAL (
           ORDER BY tgtype & 1 DESC, tgenabled = 'D', tgname LIMIT 1) g,  -- an enabled row trigger first
          rowlog_internal.inspect_trigger(g.oid) i) t ON true
 WHERE c.relkind IN ('r', 'p', 'f') AND NOT pg_is_other_temp_schema(n.oid)
-  AND n.nspname NOT IN ('pg_catalog', 'information_schema', 'rowlog', 'rowlog_internal');
+  AND n.nspname NOT IN ('pg_catalog', 'information_schema', 'rowlog', 'rowlog_internal')
+  AND rowlog_internal.side_table_log(c.oid) IS NULL;
 COMMENT ON VIEW rowlog.status IS 'each table, whether and how it is logged, and what is amiss';
