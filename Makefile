@@ -10,6 +10,7 @@ DATA = rowlog--1.0.sql
 DATA_built = rowlog--1.1.sql rowlog--1.0--1.1.sql
 OBJS = rowlog.o $(addsuffix .o,$(call names,,src/*/*.c))
 PG_CPPFLAGS = -I$(here)/src -I$(includedir_server)/extension
+SHLIB_LINK = -lzstd
 
 REGRESS = $(call names,sql/,*.sql)
 REGRESS_OPTS = --encoding=UTF8 --no-locale --load-extension=hstore --load-extension=rowlog
