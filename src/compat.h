@@ -14,14 +14,27 @@
 #include "miscadmin.h"
 #include "nodes/execnodes.h"
 #include "utils/acl.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #if PG_VERSION_NUM < 150000
 #error "rowlog needs PostgreSQL 15 or later"
 #endif
 
+/*
+ * store/sequence.c writes a sequence's page and WAL record as the server's nextval_internal() does.
+ * Compare the two before you raise this limit.
+ */
+#if PG_VERSION_NUM >= 190000
+#error "rowlog's sequence code has not been checked against this major version of PostgreSQL"
+#endif
+
 #if PG_VERSION_NUM >= 160000
+#include "nodes/miscnodes.h"
 #include "varatt.h"
+#define call_input_softly(input, text, result)                                                     \
+	DirectInputFunctionCallSafe(input, text, InvalidOid, -1,                                       \
+								(Node *) &(ErrorSaveContext){T_ErrorSaveContext}, result)
 #define tuplesort_copy_next(sort, value, isnull)                                                   \
 	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to, false)
@@ -33,6 +46,9 @@
 #define relation_file(rel) ((rel)->rd_locator)
 #define sequence_file(record) ((record).locator)
 #else
+#define call_input_softly(input, text, result)                                                     \
+	(*(result) = DirectFunctionCall3(input, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1)), \
+	 true)
 #define tuplesort_copy_next(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
 #define insert_index_tuples(info, row, estate)                                                     \
@@ -43,30 +59,35 @@
 #define sequence_file(record) ((record).node)
 #endif
 
+#define SAFE_SEARCH_PATH "pg_catalog, pg_temp"
+
 #if PG_VERSION_NUM >= 170000
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode, false)
 #define index_holds_pins(index) ((index)->rd_indam->aminsertcleanup != NULL)
+#define rewrites_generated_column(cmd) ((cmd)->subtype == AT_SetExpression)
 #else
 #define lock_held_by_me(tag, mode) LockHeldByMe(tag, mode)
 #define index_holds_pins(index) false
 #define index_insert_cleanup(index, info) ((void) 0)
-#endif
-
-#if PG_VERSION_NUM >= 180000
-#define column_is_virtual(attr) ((attr)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
-#define rewrites_generated_column(cmd) ((cmd)->subtype == AT_SetExpression)
-#elif PG_VERSION_NUM >= 170000
-#define column_is_virtual(attr) false
-#define rewrites_generated_column(cmd) ((cmd)->subtype == AT_SetExpression)
-#else
-#define column_is_virtual(attr) false
 #define rewrites_generated_column(cmd) false
+#define RestrictSearchPath()                                                                       \
+	set_config_option("search_path", SAFE_SEARCH_PATH, PGC_USERSET, PGC_S_SESSION,                 \
+					  GUC_ACTION_SAVE, true, 0, false)
 #endif
 
 #if PG_VERSION_NUM >= 180000
+#define AFTER_TRIGGERS_KEEP_ROLE true
+#define column_is_virtual(attr) ((attr)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0)
 #else
+#define AFTER_TRIGGERS_KEEP_ROLE false
+#define column_is_virtual(attr) false
 #define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
+/* It came with the minor releases of August 2024. */
+#ifndef GUC_ALLOW_IN_PARALLEL
+#define GUC_ALLOW_IN_PARALLEL 0
 #endif
 
 #endif

@@ -21,6 +21,7 @@
 #include "capture/temp_op_meta.h"
 #include "format/key.h"
 #include "format/value_text.h"
+#include "util/transaction.h"
 
 #define MAX_QUERY_BYTES 1024
 
@@ -217,8 +218,7 @@ context_fill(NewEntry *entry, Cache *cache, bool with_query)
 	entry_set_text(entry, LOG_QUERY, query);
 	entry_set(entry, LOG_STAMP, TimestampTzGetDatum(GetCurrentTransactionStartTimestamp()));
 	entry_set(entry, LOG_STATEMENT_AT, TimestampTzGetDatum(GetCurrentStatementStartTimestamp()));
-	entry_set(entry, LOG_TRANSACTION_ID,
-			  UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId())));
+	entry_set(entry, LOG_TRANSACTION_ID, Int64GetDatum(top_transaction_id()));
 	entry_set(entry, LOG_LOGIN_ROLE, role_name(cache, GetSessionUserId()));
 	entry_set(entry, LOG_ACTIVE_ROLE, role_name(cache, GetUserId()));
 	fill_client(entry);

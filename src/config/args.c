@@ -16,6 +16,8 @@
 /* pg_trigger counts arguments in 16 bits; a table has at most 1600 columns. */
 #define MAX_ARGS 10000
 
+PG_FUNCTION_INFO_V1(rowlog_argument);
+
 static const struct
 {
 	const char *name;
@@ -158,23 +160,13 @@ explain_literal(void *literal)
 static HStore *
 parse_pair(const char *pair)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	HStore *volatile store = NULL;
+	HStore *store = pairs_parse(pair);
 
-	PG_TRY();
-	{
-		store = pairs_parse(pair);
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		FlushErrorState();
+	if (store == NULL)
 		ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
 				errmsg("rowlog argument \"%s\" is not a key=>value pair", pair),
 				errhint("Write it as in 'diff=>status', and put double quotes around the whole of "
 						"a value that has spaces or commas. Repeat the key for each column."));
-	}
-	PG_END_TRY();
 	return store;
 }
 
@@ -223,23 +215,38 @@ args_parse(List *literals)
 	return args;
 }
 
+/* Quotes more than hstore needs, which makes it right in any encoding and locale. */
 static bool
 needs_quotes(const char *value)
 {
-	for (const char *c = value; *c != '\0'; c++)
-		if (IS_HIGHBIT_SET(*c) || isspace((unsigned char) *c) || strchr("\",\\=>", *c))
-			return true;
-	return *value == '\0' || pg_strcasecmp(value, "null") == 0;
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.:*";
+
+	return *value == '\0' || value[strspn(value, plain)] != '\0' ||
+		   pg_strcasecmp(value, "null") == 0;
+}
+
+static char *
+pair_literal(const char *key, const char *value)
+{
+	const char *quote = needs_quotes(value) ? "\"" : "";
+
+	return psprintf("%s=>%s%s%s", key, quote,
+					join_escaped(list_make1(unconstify(char *, value)), "\""), quote);
 }
 
 /* One pair, as it would be typed. */
 char *
 arg_literal(ArgKey key, const char *value)
 {
-	const char *quote = needs_quotes(value) ? "\"" : "";
+	return pair_literal(arg_name(key), value);
+}
 
-	return psprintf("%s=>%s%s%s", arg_name(key), quote,
-					join_escaped(list_make1(unconstify(char *, value)), "\""), quote);
+Datum
+rowlog_argument(PG_FUNCTION_ARGS)
+{
+	return CStringGetTextDatum(pair_literal(TextDatumGetCString(PG_GETARG_DATUM(0)),
+											TextDatumGetCString(PG_GETARG_DATUM(1))));
 }
 
 /* The reverse of args_parse(), one literal for each pair. */

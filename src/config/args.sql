@@ -1,4 +1,3 @@
-CREATE OR REPLACE FUNCTION rowlog.argument(key text, value text) RETURNS text IMMUTABLE
-    RETURN key || '=>' || CASE WHEN value ~ '^[A-Za-z0-9_.:*]+$' AND lower(value) <> 'null' THEN value
-                               ELSE '"' || regexp_replace(value, '["\\]', '\\\&', 'g') || '"' END;
+CREATE OR REPLACE FUNCTION rowlog.argument(key text, value text) RETURNS text
+    LANGUAGE c IMMUTABLE STRICT AS 'MODULE_PATHNAME', 'rowlog_argument';
 COMMENT ON FUNCTION rowlog.argument IS 'one trigger argument, with its value quoted as needed';

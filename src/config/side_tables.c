@@ -254,9 +254,7 @@ side_table_ensure(Oid log, const char *kind, const char *definition)
 {
 	volatile Oid relid;
 	Oid maker;
-	bool borrow = get_rel_persistence(log) != RELPERSISTENCE_TEMP;
-	SavedRole saved = {0};
-	int level;
+	OwnerScope scope;
 
 	LockRelationOid(log, AccessShareLock); /* fixes its name, owner and row security */
 	relid = side_table_find(log, kind);
@@ -275,9 +273,10 @@ side_table_ensure(Oid log, const char *kind, const char *definition)
 		maker = BOOTSTRAP_SUPERUSERID;
 
 	/* The server makes no temporary table for a borrowed role. */
-	if (borrow)
-		saved = become_role(maker, 0);
-	level = pin_search_path();
+	if (get_rel_persistence(log) == RELPERSISTENCE_TEMP)
+		scope = owner_stay_caller();
+	else
+		scope = owner_begin(maker, 0);
 	SPI_connect();
 	unlinked.name = side_table_name(log, kind);
 	unlinked.log = log;
@@ -291,9 +290,7 @@ side_table_ensure(Oid log, const char *kind, const char *definition)
 	}
 	PG_END_TRY();
 	SPI_finish();
-	AtEOXact_GUC(true, level);
-	if (borrow)
-		restore_role(saved);
+	owner_end(scope);
 	return relid;
 }
 

@@ -66,7 +66,8 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
 	side_tables_follow(data);
-	if (restoring() && occurs_in_dumps(data->parsetree))
+	restore_note_command(data->parsetree);
+	if (has_dump_settings() && occurs_in_dumps(data->parsetree))
 		PG_RETURN_VOID();
 
 	/* DETACH CONCURRENTLY ends without a snapshot. */

@@ -35,7 +35,7 @@ create_leaf_trigger(Oid leaf, Oid function)
 	CreateTrigStmt *statement = makeNode(CreateTrigStmt);
 
 	/* Like the server's own copies of row triggers, it needs no right on the leaf. */
-	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID, 0);
+	OwnerScope scope = owner_begin(BOOTSTRAP_SUPERUSERID, 0);
 
 	statement->trigname = LEAF_TRIGGER_NAME;
 	statement->funcname =
@@ -44,7 +44,7 @@ create_leaf_trigger(Oid leaf, Oid function)
 	statement->events = TRIGGER_TYPE_TRUNCATE;
 	CreateTriggerFiringOn(statement, NULL, leaf, InvalidOid, InvalidOid, InvalidOid, function,
 						  InvalidOid, NULL, false, false, TRIGGER_FIRES_ALWAYS);
-	restore_role(role);
+	owner_end(scope);
 	CommandCounterIncrement();
 }
 

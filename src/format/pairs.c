@@ -11,6 +11,7 @@
 #include "utils/syscache.h"
 
 #include "format/pairs.h"
+#include "util/input.h"
 
 static PGFunction hstore_in_p;
 static HStore *(*hstoreUpgrade_p)(Datum orig);
@@ -43,12 +44,16 @@ pairs_type(void)
 	return type;
 }
 
+/* NULL if the text is no hstore. */
 HStore *
 pairs_parse(const char *literal)
 {
+	Datum store;
+
 	if (hstore_in_p == NULL)
 		hstore_in_p = (PGFunction) hstore_symbol("hstore_in");
-	return (HStore *) DatumGetPointer(DirectFunctionCall1(hstore_in_p, CStringGetDatum(literal)));
+	return try_input(hstore_in_p, span_of(literal), &store) ? (HStore *) DatumGetPointer(store)
+															: NULL;
 }
 
 HStore *

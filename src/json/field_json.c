@@ -8,10 +8,10 @@
 #include "postgres.h"
 
 #include "utils/array.h"
-#include "utils/fmgroids.h"
 #include "utils/numeric.h"
 
 #include "json/field_json.h"
+#include "util/input.h"
 
 #define DIGITS "0123456789"
 
@@ -20,35 +20,6 @@
 
 /* So do those whose exponents add up to more: jsonb writes 1e9999 out, and holds 256 MB. */
 #define MAX_EXPONENT_SUM 10000000
-
-/*
- * PostgreSQL 15 has no soft input errors.  The input functions called here hold no
- * resource but memory when they reject a text, so no subtransaction is needed.
- */
-bool
-try_builtin_input(Oid function, Span text, Datum *result)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	volatile bool parsed = true;
-
-	PG_TRY();
-	{
-		*result = OidInputFunctionCall(function, span_to_cstring(text), InvalidOid, -1);
-	}
-	PG_CATCH();
-	{
-		int category = ERRCODE_TO_CATEGORY(geterrcode());
-
-		MemoryContextSwitchTo(caller);
-		if (category != ERRCODE_DATA_EXCEPTION && category != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
-			category != ERRCODE_FEATURE_NOT_SUPPORTED && geterrcode() != ERRCODE_SYNTAX_ERROR)
-			PG_RE_THROW();
-		FlushErrorState();
-		parsed = false;
-	}
-	PG_END_TRY();
-	return parsed;
-}
 
 /* Without its sign. */
 static double
@@ -128,8 +99,7 @@ scalar_json(JsonKind kind, Span text, double *exponent_sum)
 	switch (kind)
 	{
 		case KIND_NUMBER:
-			if (try_builtin_input(F_NUMERIC_IN, text, &parsed) &&
-				!numeric_is_nan(DatumGetNumeric(parsed)) &&
+			if (try_input(numeric_in, text, &parsed) && !numeric_is_nan(DatumGetNumeric(parsed)) &&
 				!numeric_is_inf(DatumGetNumeric(parsed)))
 				*value = (JsonbValue){jbvNumeric, .val.numeric = DatumGetNumeric(parsed)};
 			break;
@@ -141,7 +111,7 @@ scalar_json(JsonKind kind, Span text, double *exponent_sum)
 				*value = (JsonbValue){jbvBool, .val.boolean = false};
 			break;
 		case KIND_JSON:
-			if (fits_jsonb(text, exponent_sum) && try_builtin_input(F_JSONB_IN, text, &parsed))
+			if (fits_jsonb(text, exponent_sum) && try_input(jsonb_in, text, &parsed))
 				value = json_of(DatumGetJsonbP(parsed));
 			break;
 		case KIND_TIMESTAMP:

@@ -8,6 +8,5 @@ extern JsonbValue *field_json(const Field *field, Span text);
 extern void field_print(StringInfo out, const Field *field, Span text);
 extern Datum fields_to_jsonb(const Fields *fields, bool new_side);
 extern int iso_date_length(const char *text);
-extern bool try_builtin_input(Oid function, Span text, Datum *result);
 
 #endif

@@ -98,14 +98,14 @@ static bool
 is_referenced(Reference *reference, Datum *values)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	SavedRole role = become_role(relation_owner(reference->child), SECURITY_NOFORCE_RLS);
+	OwnerScope scope = owner_begin(relation_owner(reference->child), SECURITY_NOFORCE_RLS);
 
 	if (reference->plan == NULL)
 		reference->plan = sql_prepare(reference->query, 0);
 	SPI_execute_snapshot(reference->plan, values, NULL, InvalidSnapshot, InvalidSnapshot, false,
 						 false, 0);
 	SPI_freetuptable(SPI_tuptable);
-	restore_role(role);
+	owner_end(scope);
 	MemoryContextSwitchTo(caller);
 	return SPI_processed > 0;
 }

@@ -11,6 +11,7 @@
 #include "catalog/pg_type.h"
 
 #include "revert/revert.h"
+#include "util/transaction.h"
 
 typedef struct Review
 {
@@ -111,8 +112,7 @@ check_aftermath(const Selection *selection, const Attempt *attempt, int64 last_i
 	Sql commands;
 
 	sql_parameter(condition, INT8OID, Int64GetDatum(last_id_before));
-	sql_parameter(condition, INT8OID,
-				  UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId())));
+	sql_parameter(condition, INT8OID, Int64GetDatum(top_transaction_id()));
 	sql_append(condition, "id > $1 AND transaction_id = $2 AND pk IS NOT NULL");
 	commands = *condition;
 	initStringInfo(&commands.text);

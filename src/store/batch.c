@@ -75,8 +75,7 @@ store_rows(void)
 	Relation rel = table_open(batch.relid, NoLock);
 	TupleDesc desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	ResultRelInfo *info = makeNode(ResultRelInfo);
-	SavedRole role = become_role(batch.owner, 0);
-	int settings_level = pin_search_path();
+	OwnerScope scope = owner_begin(batch.owner, 0);
 	TupleTableSlot *rows[MAX_ROWS];
 
 	PushActiveSnapshot(GetTransactionSnapshot()); /* at commit there is none for TOAST */
@@ -103,8 +102,7 @@ store_rows(void)
 	ExecCloseIndices(info);
 	table_close(rel, NoLock);
 	PopActiveSnapshot();
-	AtEOXact_GUC(false, settings_level);
-	restore_role(role);
+	owner_end(scope);
 	MemoryContextSwitchTo(caller);
 	FreeExecutorState(estate);
 }

@@ -153,7 +153,7 @@ SavedLastval
 lastval_save(void)
 {
 	MemoryContext caller = CurrentMemoryContext;
-	SavedRole role = become_role(BOOTSTRAP_SUPERUSERID, 0);
+	OwnerScope scope = owner_switch_user(BOOTSTRAP_SUPERUSERID, 0);
 	volatile SavedLastval saved = {0};
 
 	PG_TRY();
@@ -169,7 +169,7 @@ lastval_save(void)
 		FlushErrorState();
 	}
 	PG_END_TRY();
-	restore_role(role);
+	owner_end(scope);
 	return saved;
 }
 
@@ -179,7 +179,7 @@ lastval_restore(SavedLastval saved, bool even_if_equal)
 {
 	SavedLastval now = lastval_save();
 	Oid helper;
-	SavedRole role;
+	OwnerScope scope;
 
 	/* The same number can be another sequence's, which the writer may not read. */
 	if (now.defined == saved.defined && now.value == saved.value && !(even_if_equal && now.defined))
@@ -190,8 +190,8 @@ lastval_restore(SavedLastval saved, bool even_if_equal)
 		return;
 	}
 	helper = get_relname_relid("lastval_seq", extension_schema());
-	role = become_role(BOOTSTRAP_SUPERUSERID, 0);
+	scope = owner_switch_user(BOOTSTRAP_SUPERUSERID, 0);
 	nextval_internal(helper, false);
 	DirectFunctionCall2(setval_oid, ObjectIdGetDatum(helper), Int64GetDatum(saved.value));
-	restore_role(role);
+	owner_end(scope);
 }

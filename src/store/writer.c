@@ -287,7 +287,7 @@ run_statement(Writer *writer)
 static void
 insert_as_owner(Writer *writer, const NewEntry *entry)
 {
-	SavedRole role = become_role(writer->log.owner, 0);
+	OwnerScope scope = owner_switch_user(writer->log.owner, 0);
 	Guard guard = {.may_have_called_nextval = writer->needs_guard};
 
 	/* A read-only transaction may change a temporary table, whose log need not be one. */
@@ -308,7 +308,7 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 	}
 	ResetPerTupleExprContext(writer->targets.estate);
 	guard_lower(&guard);
-	restore_role(role);
+	owner_end(scope);
 }
 
 /* After writer_lock().  After an error the caller must discard the cache. */

@@ -6,13 +6,13 @@
 
 #include "access/relation.h"
 #include "funcapi.h"
-#include "utils/fmgroids.h"
 
 #include "config/args.h"
 #include "config/triggers.h"
 #include "json/field_json.h"
 #include "json/json_diff.h"
 #include "util/span_map.h"
+#include "util/input.h"
 
 PG_FUNCTION_INFO_V1(rowlog_entry_raw_data);
 PG_FUNCTION_INFO_V1(rowlog_entry_diff);
@@ -133,7 +133,7 @@ rowlog_entry_time(PG_FUNCTION_ARGS)
 
 	if (!(is_iso || span_equal(text, span_of("infinity")) ||
 		  span_equal(text, span_of("-infinity"))) ||
-		!try_builtin_input(F_TIMESTAMPTZ_IN, text, &time))
+		!try_input(timestamptz_in, text, &time))
 		PG_RETURN_NULL();
 	return time;
 }
