@@ -399,12 +399,20 @@ final_id_soon(Oid log, const char *caller, int64 after, int64 wanted)
  * pack, erase, prune and seal take turns on a log until their transactions end, so that none
  * misses an entry that another is moving or changing.  Take a new snapshot afterwards.
  *
- * The turn is an object lock, which no reader, writer or VACUUM asks for.  The log is locked
- * first, so that whoever holds it exclusively never waits for the turn.
+ * The turn is an object lock, which no reader, writer or VACUUM asks for.  The log gets locked
+ * too, but neither lock is held while waiting for the other: dropping a partition takes the turn
+ * and then an exclusive lock, and other DDL may go the other way round.
  */
 void
 log_take_turn(Oid log)
 {
-	LockRelationOid(log, AccessShareLock);
-	LockDatabaseObject(RelationRelationId, log, 0, ExclusiveLock);
+	for (;;)
+	{
+		LockDatabaseObject(RelationRelationId, log, 0, ExclusiveLock);
+		if (ConditionalLockRelationOid(log, AccessShareLock))
+			return;
+		UnlockDatabaseObject(RelationRelationId, log, 0, ExclusiveLock);
+		LockRelationOid(log, AccessShareLock);
+		UnlockRelationOid(log, AccessShareLock);
+	}
 }
