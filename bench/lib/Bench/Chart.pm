@@ -10,22 +10,23 @@ use Bench::Report qw(number);
 our @EXPORT_OK = qw(bar_chart);
 
 use constant { COLUMNS => 2, MARGIN => 16, TOP => 44, LINE => 20 };
-use constant { PANEL => 400, LABEL => 110, BAR => 220 };
+use constant { PANEL => 420, LABEL => 130, BAR => 220 };
 
 sub text {
 	my ($x, $y, $text, $style) = @_;
+	$text =~ s/([<&])/sprintf '&#%d;', ord $1/ge;
 	return qq{<text x="$x" y="$y" $style>$text</text>\n};
 }
 
 sub panel {
-	my ($highlight, $title, @bars) = @_;
+	my ($colours, $title, @bars) = @_;
 	my $longest = max(1e-9, map { $_->[1] } @bars);
 	my $svg     = text(0, 14, $title, 'font-weight="bold"');
 	my $y       = 4;
 	for (@bars) {
 		my ($name, $value) = @$_;
 		my $width = sprintf '%.1f', max(1, BAR * $value / $longest);
-		my $fill  = $name eq $highlight ? '#0969da' : '#afb8c1';
+		my $fill  = $colours->{$name} // '#afb8c1';
 		$y   += LINE;
 		$svg .= text(LABEL - 8, $y + 12, $name, 'text-anchor="end"');
 		$svg .= sprintf qq{<rect x="%d" y="$y" width="$width" height="15" fill="$fill"/>\n}, LABEL;
@@ -34,12 +35,12 @@ sub panel {
 	return $svg;
 }
 
-# Each panel is [title, [name, value]...].
+# Each panel is [title, [name, value]...].  A bar whose name has no colour is grey.
 sub bar_chart {
-	my ($path, $title, $highlight, @panels) = @_;
+	my ($path, $title, $colours, @panels) = @_;
 	die "nothing to draw: the chart needs a workload, a contender and \"no trigger\"\n"
 		if !@panels || $panels[0]->@* < 2 || !defined $panels[0][1][1];
-	my $row    = LINE * ($panels[0]->@* + 1);
+	my $row    = LINE * (1 + max(map { scalar @$_ } @panels));
 	my $width  = MARGIN + PANEL * COLUMNS;
 	my $height = TOP + $row * (1 + int($#panels / COLUMNS));
 
@@ -52,7 +53,7 @@ sub bar_chart {
 	for my $i (0 .. $#panels) {
 		$svg .= sprintf qq{<g transform="translate(%d %d)">\n%s</g>\n},
 			MARGIN + PANEL * ($i % COLUMNS), TOP + $row * int($i / COLUMNS),
-			panel($highlight, $panels[$i]->@*);
+			panel($colours, $panels[$i]->@*);
 	}
 	open my $file, '>', $path or die "cannot write $path: $!\n";
 	print {$file} "$svg</svg>\n";

@@ -1,23 +1,25 @@
 # The ways to log a table.
 #
+#   install    SQL that makes the extension, if not this rowlog; without any, no log is made
+#   alter_log  SQL to run on the new log
 #   attach     SQL that starts logging {{table}}, or a function of the table and its key columns
-#   detach     SQL that undoes what dropping the schema does not
 #   log        where the entries go, if not to rowlog
 #   entries    entries per changed row, by operation, if not one
-#   extension  what must be installed
-#   alone      use a connection of its own
-#   replay     time only the insertion of the finished entries
+#   needs      a query that tells whether the server can run it
+#   connect    SQL to run first in each connection
 #   begin      PL/pgSQL to run first in each one-row transaction
+#   pack       SQL that packs the log
 package Bench::Contenders;
 use v5.26;
 use warnings;
 use Exporter qw(import);
 use List::Util qw(pairmap);
 
-use Bench::Options qw(chosen);
+use Bench::Options qw(chosen option);
+use Bench::Peer qw(read_peer install_release);
 use Bench::Session qw(expand sql_file);
 
-our @EXPORT_OK = qw(contender contenders attach);
+our @EXPORT_OK = qw(find_contenders contender contenders rowlogs peers release attach);
 
 my $ENABLE  = q{SELECT rowlog.enable('{{table}}', VARIADIC '{ {{arguments}} }')};
 my $NOTHING = { INSERT => 0, UPDATE => 0, DELETE => 0, TRUNCATE => 0 };
@@ -50,34 +52,44 @@ sub baseline {
 	};
 }
 
+sub extension_is_available {
+	my ($name) = @_;
+	return "SELECT FROM pg_available_extensions WHERE name = '$name'";
+}
+
+my %DEFAULTS = (
+	install => 'CREATE EXTENSION rowlog CASCADE',
+	log     => 'rowlog',
+	map { $_ => '' } qw(alter_log connect begin pack));
+
 my %CONTENDERS = (
-	'no trigger'      => { attach => '', entries => $NOTHING },
-	'rowlog'          => { attach => $ENABLE },
+	'no trigger'     => { attach => '', entries => $NOTHING },
+	'rowlog'         => { attach => $ENABLE },
+	'rowlog, packed' => {
+		needs     => q{SELECT FROM pg_proc WHERE proname = 'create_log' AND 'packed' = ANY (proargnames)},
+		alter_log => q{SELECT rowlog.create_log('rowlog', packed => true)},
+		attach    => $ENABLE,
+
+		# The space that the moved entries leave is used again, so it is not counted.
+		pack => q{SELECT rowlog.pack('rowlog'); VACUUM FULL rowlog},
+	},
 	'row-level'       => { attach => baseline(qw(row_level OLD NEW)) },
 	'statement-level' => { attach => baseline(qw(statement_level o n)) },
-	'floor'           => { attach => $ENABLE, replay => 1 },
+	'typed rows'      => { attach => sql_file('typed_rows'), log => 'history' },
 	'table_log'       => {
-		extension => 'table_log',
-		attach    => q{CREATE EXTENSION table_log;
+		needs  => extension_is_available('table_log'),
+		attach => q{CREATE EXTENSION table_log;
 			SELECT table_log_init(5, current_schema, '{{table}}', current_schema, 'history')},
 		log     => 'history',
 		entries => { UPDATE => 2 },
 	},
 	'periods' => {
-		extension => 'periods',
-		attach    => q{CREATE EXTENSION IF NOT EXISTS btree_gist SCHEMA public;
-			CREATE EXTENSION periods SCHEMA public;
+		needs  => extension_is_available('periods'),
+		attach => q{CREATE EXTENSION periods CASCADE;
 			SELECT periods.add_system_time_period('{{table}}');
 			SELECT periods.add_system_versioning('{{table}}', 'history')},
-
-		# Its event triggers would slow down the others, and refuse to let the table go.
-		detach => q{SET session_replication_role = replica;
-			DROP EXTENSION periods CASCADE; DROP SCHEMA IF EXISTS periods; RESET session_replication_role},
 		log     => 'history',
 		entries => { INSERT => 0 },
-
-		# It keeps a saved plan for each row, which slows down all later DDL in that connection.
-		alone => 1,
 	},
 	'empty C trigger' => {
 		attach => qq{CREATE FUNCTION empty_trigger() RETURNS trigger
@@ -87,8 +99,8 @@ my %CONTENDERS = (
 		entries => $NOTHING,
 	},
 	'rowlog, context set' => {
-		attach => join(';', $ENABLE, pairmap { "SET rowlog.$a = '$b'" } @CONTEXT),
-		detach => join(';', pairmap { "RESET rowlog.$a" } @CONTEXT),
+		attach  => $ENABLE,
+		connect => join(';', pairmap { "SET rowlog.$a = '$b'" } @CONTEXT),
 	},
 	'rowlog, set_context()' => {
 		attach => $ENABLE,
@@ -96,17 +108,43 @@ my %CONTENDERS = (
 	},
 );
 
-sub contender {
-	my ($name) = @_;
-	return { name => $name, log => 'rowlog', begin => '', $CONTENDERS{$name}->%* };
+my (@peers, @release, %left_out);
+
+# Adds the command line's contenders, leaves out what the server cannot run, and says so.
+sub find_contenders {
+	my ($db) = @_;
+	if (my $revision = option('release')) {
+		my $version = install_release($revision);
+		@release = ("rowlog $version");
+		$CONTENDERS{"rowlog $version"} =
+			{ install => "CREATE EXTENSION rowlog VERSION '$version' CASCADE", attach => $ENABLE };
+		say "- Release: rowlog $version, built from $revision";
+	}
+	for my $peer (map { read_peer($_) } option('peer')->@*) {
+		die "two contenders are named $peer->{name}\n" if $CONTENDERS{ $peer->{name} };
+		$CONTENDERS{ $peer->{name} } = $peer;
+		push @peers, $peer->{name};
+		say "- Peer: $peer->{name} $peer->{version}";
+	}
+	%left_out = map { $_ => 1 }
+		grep { $CONTENDERS{$_}{needs} && $db->query("SELECT EXISTS ($CONTENDERS{$_}{needs})") eq 'f' } keys %CONTENDERS;
+	say '- Left out, as this server lacks them: ', join '; ', sort keys %left_out if %left_out;
 }
 
-# Those of the named contenders that are chosen and installed.
+# The names of the earlier release, if any, of every kind of rowlog, and of the other tools.
+sub release { @release }
+sub rowlogs { ('rowlog', 'rowlog, packed', @release) }
+sub peers   { (qw(table_log periods), @peers) }
+
+sub contender {
+	my ($name) = @_;
+	return { %DEFAULTS, name => $name, $CONTENDERS{$name}->%* };
+}
+
+# Those of the named contenders that are chosen and can run.
 sub contenders {
-	my ($db, @names) = @_;
-	my %available = map { $_ => 1 } $db->query('SELECT name FROM pg_available_extensions');
-	return grep { !$_->{extension} || $available{ $_->{extension} } }
-		map { contender($_) } grep { chosen(contender => $_) } @names;
+	my (@names) = @_;
+	return map { contender($_) } grep { !$left_out{$_} && chosen(contender => $_) } @names;
 }
 
 # The SQL that makes a contender log a table. Only rowlog takes the arguments.

@@ -8,7 +8,7 @@ use List::Util qw(any max);
 
 our @EXPORT_OK = qw(parse_options option scaled rounds chosen);
 
-my %option = (scale => 1, workload => '.', contender => '.');
+my %option = (scale => 1, workload => '.', contender => '.', peer => []);
 
 # Returns the sections to run.
 sub parse_options {
@@ -22,10 +22,12 @@ sub parse_options {
 		  --rounds N         how often each measurement is repeated
 		  --workload REGEX   only the workloads whose name matches
 		  --contender REGEX  only the contenders whose name matches
+		  --peer FILE        also races the trigger that this SQL file sets up; may be repeated
+		  --release REVISION also races an earlier version of rowlog, built from this git revision
 		  --svg FILE         draws the write section as a bar chart
 		END
 
-	GetOptions(\%option, qw(scale=f rounds=i workload=s contender=s svg=s help)) or die $usage;
+	GetOptions(\%option, qw(scale=f rounds=i workload=s contender=s peer=s release=s svg=s help)) or die $usage;
 	if ($option{help}) {
 		print $usage;
 		exit;

@@ -4,17 +4,15 @@ use v5.26;
 use warnings;
 use List::Util qw(max min pairs);
 
-use Bench::Contenders qw(contenders attach);
+use Bench::Contenders qw(contenders rowlogs attach);
 use Bench::Options qw(scaled rounds chosen);
 use Bench::Report qw(median number table);
 use Bench::Server qw(new_database);
-use Bench::Trial qw(new_schema);
 
 my @KEYS = (pgbench_accounts => 'aid', pgbench_tellers => 'tid', pgbench_branches => 'bid');
 
 sub pgbench {
 	my (@arguments) = @_;
-	local $ENV{PGOPTIONS} = '-c search_path=trial,public';
 	my $output = qx{pgbench @arguments clients 2>&1};
 	die "pgbench failed:\n$output" if $?;
 	return $output;
@@ -22,10 +20,10 @@ sub pgbench {
 
 # Returns transactions per second for each number of clients.
 sub trial {
-	my ($db, $contender, @clients) = @_;
-	new_schema($db);
+	my ($contender, @clients) = @_;
+	my $db = new_database('clients');
 	pgbench('--initialize --init-steps dtGvp --scale', scaled(10));
-	$db->query('SELECT rowlog.create_log()');
+	$db->query("$contender->{install}; SELECT rowlog.create_log(); $contender->{alter_log}; CHECKPOINT");
 	$db->query(attach($contender, @$_)) for pairs @KEYS;
 
 	my %tps = map {
@@ -48,13 +46,12 @@ sub cell {
 
 sub run {
 	my @clients    = grep { chosen(workload => "pgbench, $_ clients") } 1, 8, 32 or return;
-	my $db         = new_database('clients', 'rowlog');
-	my @contenders = contenders($db, 'no trigger', qw(rowlog statement-level row-level));
+	my @contenders = contenders('no trigger', rowlogs(), qw(statement-level row-level));
 	my @names      = map { $_->{name} } @contenders;
 	my %samples;
 
 	for my $contender ((@contenders) x rounds(3)) {
-		my %tps = trial($db, $contender, @clients);
+		my %tps = trial($contender, @clients);
 		push $samples{$_}{ $contender->{name} }->@*, $tps{$_} for @clients;
 	}
 

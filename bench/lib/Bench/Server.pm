@@ -8,20 +8,19 @@ use FindBin;
 use Bench::Options qw(option);
 use Bench::Session qw(slurp);
 
-our @EXPORT_OK = qw(prepare_server describe_server new_database);
+our @EXPORT_OK = qw(prepare_server describe_server with_settings new_database drop_database);
 
 # Nothing may wait for the disk, or start by itself during a measurement.
 my %SETTINGS = (
 	autovacuum                      => 'off',
 	checkpoint_timeout              => '1d',
-	jit                             => 'off',
 	max_locks_per_transaction       => 1024,
 	max_parallel_workers_per_gather => 0,
 	max_wal_size                    => '4GB',
 	min_wal_size                    => '1GB',
 	shared_buffers                  => '1GB',
 );
-my @ALSO_SHOWN = qw(fsync wal_level work_mem);
+my @ALSO_SHOWN = qw(fsync jit wal_level work_mem);
 
 sub restart {
 	my ($uid, $gid) = (stat $ENV{PGDATA})[4, 5];
@@ -55,6 +54,21 @@ sub prepare_server {
 	build_empty_trigger();
 }
 
+# Returns what a function does, on the server restarted with other settings.
+sub with_settings {
+	my ($settings, $function) = @_;
+	my $apply = sub {
+		my (%value) = @_;
+		Bench::Session->new->query(join ';', map { "ALTER SYSTEM SET $_ = '$value{$_}'" } keys %value);
+		restart();
+	};
+	my %before = map { $_ => scalar Bench::Session->new->query("SHOW $_") } keys %$settings;
+	$apply->(%$settings);
+	my @result = $function->();
+	$apply->(%before);
+	return @result;
+}
+
 sub hardware {
 	return 'unknown hardware' unless -r '/proc/cpuinfo';
 	my $cpus     = slurp('/proc/cpuinfo');
@@ -77,10 +91,16 @@ sub describe_server {
 	say '- Scale: ', option('scale');
 }
 
+sub drop_database {
+	my ($name) = @_;
+	Bench::Session->new->query("DROP DATABASE IF EXISTS $name");
+}
+
 # Returns a connection to an empty database with the given extensions.
 sub new_database {
 	my ($name, @extensions) = @_;
-	Bench::Session->new->query("DROP DATABASE IF EXISTS $name; CREATE DATABASE $name");
+	drop_database($name);
+	Bench::Session->new->query("CREATE DATABASE $name");
 	my $db = Bench::Session->new($name);
 	$db->query("CREATE EXTENSION $_ CASCADE") for @extensions;
 	return $db;

@@ -42,15 +42,26 @@ sub new {
 # Returns the lines of output, or in scalar context the last one. $watch is called while waiting.
 sub query {
 	my ($self, $sql, $watch) = @_;
-	my @lines;
+	$self->start($sql);
+	return $self->finish($watch);
+}
+
+sub start {
+	my ($self, $sql) = @_;
+	$self->{sql} = $sql;
 	print { $self->{in} } "$sql\n;\n\\echo '$END'\n";
+}
+
+sub finish {
+	my ($self, $watch) = @_;
+	my @lines;
 	$watch->() while $watch && !IO::Select->new($self->{out})->can_read(0.002);
 	while (my $line = readline $self->{out}) {
 		chomp $line;
 		return wantarray ? @lines : $lines[-1] if $line eq $END;
 		push @lines, $line;
 	}
-	die "the benchmark stopped at:\n$sql\n";
+	die "the benchmark stopped at:\n$self->{sql}\n";
 }
 
 # Wall-clock time, so that the commit counts.

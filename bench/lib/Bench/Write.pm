@@ -2,99 +2,157 @@
 package Bench::Write;
 use v5.26;
 use warnings;
+use Exporter qw(import);
 
 use Bench::Chart qw(bar_chart);
+use Bench::Contenders qw(rowlogs peers release);
 use Bench::Grid qw(by_contender contenders_of time_cell bytes_cell);
-use Bench::Options qw(option scaled rounds chosen);
+use Bench::Options qw(option scaled rounds);
+use Bench::Race qw(race);
 use Bench::Report qw(fastest_of number ratio target table);
-use Bench::Server qw(new_database);
-use Bench::Trial qw(compare each_row $CHANGE);
+use Bench::Session qw(sql_file);
+use Bench::Trial qw(each_row $CHANGE);
 
-my @EVERYONE = ('no trigger', qw(rowlog floor statement-level row-level table_log periods));
+our @EXPORT_OK = qw(realistic_rows report_release);
 
-my %BULK_UPDATE = (operation => 'UPDATE', rows => 20_000, run => "UPDATE t $CHANGE");
-my %ONE_ROW     = (
-	operation => 'UPDATE',
-	rows      => 5_000,
-	run       => each_row("{{begin}} UPDATE t $CHANGE WHERE id = i; COMMIT;"));
+my $PACKED = 'rowlog, packed';
 
-my @WORKLOADS = (
-	{ name => 'bulk insert', operation => 'INSERT', rows => 20_000, run => 'INSERT INTO t TABLE source' },
-	{ name => 'bulk update', %BULK_UPDATE },
-	{ name => 'one-row update', %ONE_ROW },
-	{ name => 'bulk delete', operation => 'DELETE', rows => 20_000, run => 'DELETE FROM t' },
-	{
-		name      => 'one column of 100',
-		operation => 'UPDATE',
-		rows      => 3_000,
-		columns   => join(', ', 'i::bigint AS id', map { $_ % 2 ? "i + $_ AS c$_" : "'text ' || i AS c$_" } 1 .. 99),
-		run       => 'UPDATE t SET c51 = c51 + 1',
-	},
-	{
-		# Hex digits do not compress, so the value is stored out of line at its full size.
-		name      => 'counter beside 256 kB',
-		operation => 'UPDATE',
-		rows      => 100,
-		columns   => q{i::bigint AS id, 0 AS counter,
-			(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 8192) n) AS body},
-		run => 'UPDATE t SET counter = counter + 1',
+sub everyone { ['no trigger', rowlogs(), 'typed rows', qw(statement-level row-level), peers()] }
 
-		# With so few rows, what a trigger does on its first call would show.
-		before => 'BEGIN; UPDATE t SET counter = 1 WHERE id <= 10; ROLLBACK',
-	},
-);
+# Each round inserts new rows, makes the given updates, and deletes the rows.
+sub life_cycle {
+	my ($prefix, $rows, @updates) = @_;
+	return (
+		name      => "${prefix}inserts, updates and deletes",
+		operation => 'INSERT',
+		rows      => $rows,
+		new_rows  => 1,
+		again     => '',
+		steps     => [
+			{ name => "${prefix}bulk insert", run => 'INSERT INTO t TABLE source' },
+			(map { +{ %$_, name => "$prefix$_->{name}", operation => 'UPDATE' } } @updates),
+			{ name => "${prefix}bulk delete", operation => 'DELETE', run => 'DELETE FROM t' },
+		]);
+}
 
-my @UNMONITORED = (
-	{
-		name       => 'unmonitored column',
-		contenders => ['no trigger', 'rowlog', 'empty C trigger'],
+# The same for rows that compress no better than real ones, with a serial or a uuid key.
+sub realistic_rows {
+	my ($name, $key, $rows) = @_;
+	my $update = 'UPDATE t SET total = total + 0.01 + exp(random() * 6)::numeric';
+	return (
+		life_cycle("$name, ", $rows, { name => 'bulk update', run => $update }),
+		prepare => sql_file('realistic_functions'),
+		columns => sql_file('realistic_columns'),
+		id      => $key eq 'uuid' ? 'md5(i::text)::uuid' : 'i::bigint');
+}
+
+sub main_workloads {
+	my $update = 'UPDATE t SET total = total + 1';
+	return (
+		{
+			life_cycle(
+				'', scaled(20_000),
+				{ name => 'bulk update',    run => $update },
+				{ name => 'one-row update', run => each_row("$update WHERE id = i; COMMIT;"), rows => scaled(5_000) })
+		},
+		{
+			name      => 'one column of 100',
+			operation => 'UPDATE',
+			rows      => scaled(3_000),
+			columns => join(', ', 'i::bigint AS id', map { $_ % 2 ? "i + $_ AS c$_" : "'text ' || i AS c$_" } 1 .. 99),
+			run     => 'UPDATE t SET c51 = c51 + 1',
+		},
+		{
+			# Hex digits do not compress, so the value is stored out of line at its full size.
+			name      => 'counter beside 256 kB',
+			operation => 'UPDATE',
+			rows      => scaled(100),
+			columns   => q{i::bigint AS id, 0 AS counter,
+				(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 8192) n) AS body},
+			run => 'UPDATE t SET counter = counter + 1',
+		});
+}
+
+# Each transaction has a context of its own, as each request to an application has.
+sub one_row_with_context {
+	my ($key) = @_;
+	return (
+		realistic_rows('', $key, scaled(10_000)),
+		name       => "$key key, one-row with context, after pack",
+		contenders => ['no trigger', rowlogs()],
 		operation  => 'UPDATE',
-		rows       => 200_000,
-		arguments  => 'exclude=>quantity',
-		run        => 'UPDATE t SET quantity = quantity + 1',
-		unlogged   => 1,
-	});
+		steps      => undef,
+		new_rows   => 0,
+		pack       => 1,
+		run        => each_row(<<~'SQL'));
+			PERFORM rowlog.set_context('user' || (random() ^ 2 * 500)::integer,
+			    op_type => (ARRAY['REPRICE', 'REFUND', 'CORRECT'])[1 + floor(random() * 3)],
+			    revision_id => md5('request ' || i || random())::uuid::text);
+			UPDATE t SET total = total + 0.01 + exp(random() * 6)::numeric WHERE id = {{id}};
+			COMMIT;
+			SQL
+}
 
-my @WITH_CONTEXT = ('no trigger', 'rowlog', 'rowlog, context set');
-my @CONTEXT      = (
-	{ name => 'context, bulk', %BULK_UPDATE, contenders => \@WITH_CONTEXT },
-	{ name => 'context, one-row', %ONE_ROW, contenders => [@WITH_CONTEXT, 'rowlog, set_context()'] },
-);
+my %UNMONITORED = (
+	name      => 'unmonitored column',
+	operation => 'UPDATE',
+	arguments => 'exclude=>quantity',
+	run       => 'UPDATE t SET quantity = quantity + 1',
+	unlogged  => 1);
 
-# Workloads, then the ratio of a figure between two contenders, and its goal.
+sub context_workloads {
+	my @contenders = ('no trigger', 'rowlog', 'rowlog, context set');
+	return (
+		{ name => 'context, bulk', rows => scaled(20_000), run => "UPDATE t $CHANGE", contenders => \@contenders },
+		{
+			name       => 'context, one-row',
+			rows       => scaled(5_000),
+			run        => each_row("{{begin}} UPDATE t $CHANGE WHERE id = i; COMMIT;"),
+			contenders => [@contenders, 'rowlog, set_context()'],
+		});
+}
+
+# Workloads, then a figure of one contender, or its ratio to another's, and the goal.
+# A row is shown only if its contenders ran, so those against a peer need a --peer of that name.
 my $FOUR    = qr/^(bulk|one-row)/;
 my @TARGETS = (
-	[$FOUR,            added => 'row-level',           'rowlog',          'at least 3'],
-	[$FOUR,            added => 'row-level',           'rowlog',          'at least 4'],
-	[qr/^bulk/,        added => 'statement-level',     'rowlog',          'at least 2'],
-	[qr/^one-row/,     added => 'statement-level',     'rowlog',          'at least 4'],
-	[qr/^bulk|of 100/, added => 'rowlog',              'floor',           'at most 1.2'],
-	[qr/of 100/,       added => 'row-level',           'rowlog',          'at least 10'],
-	[qr/256 kB/,       added => 'row-level',           'rowlog',          'at least 20'],
-	[$FOUR,            bytes => 'rowlog',              'row-level',       'at most 1.15'],
-	[qr/^unmonitored/, added => 'rowlog',              'empty C trigger', 'at most 1.5'],
-	[qr/^context/,     total => 'rowlog, context set', 'rowlog',          'at most 1.1'],
+	[$FOUR,                 added => 'rowlog',              'postgresql-audit', 'at most 0.5'],
+	[$FOUR,                 added => 'rowlog',              'audit-trigger',    'at most 0.5'],
+	[qr/^one-row/,          added => 'rowlog',              'temporal_tables',  'at most 0.7'],
+	[qr/^\S+ update/,       bytes => 'rowlog',              undef,              'at most 230'],
+	[qr/^bulk/,             added => $PACKED,               'PGHist',           'at most 0.5'],
+	[qr/of 100/,            added => $PACKED,               'row-level',        'at most 0.1'],
+	[qr/(^|key, )bulk/,     bytes => $PACKED,               'rowlog',           'at most 0.1'],
+	[qr/after pack/,        bytes => $PACKED,               'rowlog',           'at most 0.2'],
+	[qr/^unmonitored/,      added => 'rowlog',              'empty C trigger',  'at most 1.5'],
+	[qr/^context/,          total => 'rowlog, context set', 'rowlog',           'at most 1.1'],
 );
 my %FIGURES = (added => 'added time', total => 'total time', bytes => 'log bytes');
 
-sub measure {
-	my ($db, @workloads) = @_;
-	my @measured = map { +{ contenders => \@EVERYONE, %$_, rows => scaled($_->{rows}) } }
-		grep { chosen(workload => $_->{name}) } @workloads;
-	$_->{result} = compare($db, rounds(5), earlier => 20_000, %$_) for @measured;
-	return @measured;
-}
-
 sub target_rows {
-	my ($workload) = @_;
+	my ($workload, @targets) = @_;
 	my @rows;
-	for (grep { $workload->{name} =~ $_->[0] } @TARGETS) {
+	for (grep { $workload->{name} =~ $_->[0] } @targets) {
 		my (undef, $figure, $above, $below, $goal) = @$_;
-		my @values = grep { defined } map { $_ && $_->{$figure} } $workload->{result}->@{ $above, $below };
-		next if @values < 2;
-		push @rows, [$workload->{name}, "$FIGURES{$figure}: $above / $below", target(ratio(@values), $goal)];
+		my @names  = ($above, $below // ());
+		my @values = grep { defined } map { $_ && $_->{$figure} } map { $workload->{result}{$_} } @names;
+		next if @values < @names;
+		push @rows,
+			[$workload->{name}, number($workload->{rows}), "$FIGURES{$figure}: " . join(' / ', @names),
+			target($below ? ratio(@values) : @values, $goal)];
 	}
 	return @rows;
+}
+
+sub report_targets {
+	my ($title, $targets, @workloads) = @_;
+	table($title, '', [qw(Workload Rows Figure Measured Target Verdict)], map { target_rows($_, @$targets) } @workloads);
+}
+
+# No write may be slower than in the earlier release.
+sub report_release {
+	my (@workloads) = @_;
+	report_targets("Against $_", [[qr/./, added => 'rowlog', $_, 'at most 1']], @workloads) for release();
 }
 
 sub report_set_context {
@@ -112,33 +170,40 @@ sub draw {
 	for my $workload (@workloads) {
 		push @panels, [$workload->{name}, map { [$_, $workload->{result}{$_}{added}] } @names];
 	}
-	bar_chart($file, 'Microseconds added to each changed row (less is better; one scale per panel)', 'rowlog', @panels);
+	bar_chart($file, 'Microseconds added to each changed row (less is better; one scale per panel)',
+		{ rowlog => '#0969da', $PACKED => '#1a7f37' }, @panels);
 }
 
 sub run {
-	my $db = new_database('writes', 'rowlog');
 	say "\n## Writes";
 
-	my @main = measure($db, @WORKLOADS);
+	my @main = map { race(rounds(5), %$_, contenders => everyone()) } main_workloads();
 	by_contender('Added microseconds per row', fastest_of(rounds(5)) . <<~'END', \&time_cell, @main);
-		"no trigger" is the write's own time, which is taken off the others. "floor" inserts rowlog's
-		entries, ready-made, with one `INSERT ... SELECT`. Every entry count was checked.
-		END
-	by_contender('Log bytes / added WAL bytes per changed row', <<~'END', \&bytes_cell, @main);
-		Log bytes are heap and indexes together. Each changed row has one entry, except that table_log
-		writes two for an update, and periods none for an insert.
+		"no trigger" is the write's own time, which is taken off the others. An update changes one column.
+		Each log keeps growing through the rounds, after one that warms up. Every entry count was checked.
 		END
 	draw(option('svg'), @main) if option('svg');
 
-	my @unmonitored = measure($db, @UNMONITORED);
+	# Bytes hardly vary, so one round will do.
+	my @realistic = map {
+		(   race(1, realistic_rows("$_ key", $_, scaled(10_000)), contenders => everyone()),
+			race(1, one_row_with_context($_)))
+	} qw(serial uuid);
+	by_contender('Log bytes / added WAL bytes per changed row', <<~'END', \&bytes_cell, @main, @realistic);
+		Log bytes are all the tables that a contender adds, with their indexes. The workloads that name a key
+		have English text and random values; the others have regular ones, which flatter compression.
+		END
+
+	my @unmonitored = race(rounds(5), %UNMONITORED, rows => scaled(200_000),
+		contenders => ['no trigger', 'rowlog', release(), 'empty C trigger']);
 	by_contender('An update that logs nothing, in added microseconds per row', '', \&time_cell, @unmonitored);
 
-	my @context = measure($db, @CONTEXT);
+	my @context = map { race(rounds(5), operation => 'UPDATE', %$_) } context_workloads();
 	by_contender('An update with context, in added microseconds per row', '', \&time_cell, @context);
 	report_set_context($_) for @context;
 
-	table('Write targets', '', [qw(Workload Ratio Measured Target Verdict)],
-		map { target_rows($_) } @main, @unmonitored, @context);
+	report_targets('Write targets', \@TARGETS, @main, @realistic, @unmonitored, @context);
+	report_release(@main, @unmonitored);
 }
 
 1;

@@ -1,0 +1,13 @@
+{{id}} AS id,
+(1 + random() ^ 2 * 2000000)::integer AS customer_id,
+(ARRAY['paid', 'shipped', 'new', 'returned', 'disputed'])[1 + floor(random() ^ 3 * 5)] AS status,
+initcap(some_name() || ' ' || some_name()) AS full_name,
+some_name() || (random() * 999)::integer || '@' || some_name() || '.example' AS email,
+exp(random() * 9)::numeric(12, 2) AS total,
+(1 + random() ^ 4 * 40)::integer AS quantity,
+random() * 180 - 90 AS latitude,
+random() < 0.07 AS is_gift,
+timestamptz '2024-01-01 00:00+00' + (i + random()) * interval '41 s' AS created_at,
+timestamptz '2024-01-01 00:00+00' + (i + random() * 20000) * interval '41 s' AS updated_at,
+md5(random()::text)::uuid AS token,
+CASE WHEN random() < 0.6 THEN prose(2 + random() ^ 2 * 40) END AS note
