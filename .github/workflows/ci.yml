@@ -20,6 +20,7 @@ jobs:
           - { name: PostgreSQL 16, run: make test PG_CONFIG="$(scripts/conda pg16)/pg_config" }
           - { name: PostgreSQL 17, run: make test PG_CONFIG="$(scripts/conda pg17)/pg_config" }
           - { name: PostgreSQL 18, run: make test PG_CONFIG="$(scripts/conda pg18)/pg_config" }
+          - { name: Assertions, run: make test-assertions }
           - { name: Sanitizers, run: make sanitize }
           - { name: Linters, run: make lint }
           - { name: Installs, run: make check-install }
@@ -34,4 +35,9 @@ jobs:
         with:
           init-shell: none
           micromamba-binary-path: /usr/local/bin/micromamba
+      - if: matrix.name == 'Assertions'
+        uses: actions/cache@v4
+        with:
+          path: /var/tmp/rowlog-ci/pg15-assertions
+          key: assertions-${{ hashFiles('scripts/assertions-server') }}
       - run: ${{ matrix.run }}
