@@ -58,7 +58,7 @@ sub main_workloads {
 		{
 			name      => 'one column of 100',
 			operation => 'UPDATE',
-			rows      => scaled(3_000),
+			rows      => scaled(2_000),
 			columns => join(', ', 'i::bigint AS id', map { $_ % 2 ? "i + $_ AS c$_" : "'text ' || i AS c$_" } 1 .. 99),
 			run     => 'UPDATE t SET c51 = c51 + 1',
 		},
