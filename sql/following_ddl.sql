@@ -67,7 +67,7 @@ INSERT INTO following_restored.r VALUES (1);
 DROP TABLE u, typed;
 DROP TABLE trail CASCADE;
 DROP SCHEMA following_restored CASCADE;
-SELECT table_name, rel, dropped_rel IS NOT NULL FROM trail ORDER BY id;
+SELECT table_name, rel FROM trail ORDER BY id;
 
 DROP SCHEMA following CASCADE;
-SELECT count(*) FROM rowlog.journal WHERE at > :'start' AND rel NOT IN (SELECT oid FROM pg_class);
+SELECT table_name, rel FROM rowlog.journal WHERE at > :'start' AND event = 'drop table' ORDER BY table_name;

@@ -118,12 +118,12 @@ subtest 'a schema without its data' => sub {
 	$app->run(q{SELECT rowlog.erase('shop.people', 1, '{name}')});
 	unlike($app->run('TABLE rowlog'), qr/private/, 'erase knows a former name');
 	$app->run('ALTER TABLE plain RENAME TO simple; DROP TABLE simple; DROP TABLE shop.orders');
-	is($app->run('SELECT rel FROM rowlog ORDER BY id'), "shop.people\n-\n-", 'dropped tables are disowned');
+	is($app->run('SELECT rel FROM rowlog ORDER BY id'), "shop.people\n-\n-", 'dropped tables have no name in rel');
 };
 
 subtest 'transaction ids and OIDs that come again' => sub {
 	my ($id) = $source->safe_psql('shop', q{SELECT transaction_id FROM rowlog WHERE op_note = 'why'});
-	my $oid = $source->safe_psql('shop', q{SELECT dropped_rel FROM rowlog WHERE table_name = 'gone'});
+	my $oid = $source->safe_psql('shop', q{SELECT rel::oid FROM rowlog WHERE table_name = 'gone'});
 	cmp_ok($target->safe_psql('postgres', 'SELECT txid_current()'), '<', $id, 'the ids start lower');
 
 	$target->safe_psql('postgres', 'CREATE DATABASE again OWNER app');

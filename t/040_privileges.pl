@@ -78,6 +78,8 @@ my @matrix = (
 
 	[ 'rowlog.status',  'TABLE rowlog.status',  $all ],
 	[ 'rowlog.journal', 'TABLE rowlog.journal', $all ],
+	[ 'rowlog.gaps',    'TABLE rowlog.gaps',    $all ],
+	[ 'rowlog_internal.keep_journal_local', 'CREATE TRIGGER x BEFORE DELETE ON app.t FOR EACH ROW EXECUTE FUNCTION rowlog_internal.keep_journal_local()', 'owner' ],
 	map({ [ 'rowlog.journal', $_, '' ] } 'INSERT INTO rowlog.journal DEFAULT VALUES', 'UPDATE rowlog.journal SET detail = NULL',
 		'DELETE FROM rowlog.journal', 'TRUNCATE rowlog.journal'),
 	[ 'rowlog.lastval_seq', 'SELECT FROM rowlog.lastval_seq',         $all ],
@@ -100,7 +102,7 @@ my @matrix = (
 		'reader keeper tenant', 'reader keeper'
 	],
 
-	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')},
+	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')}, q{adopt('app.t')},
 		q{enable('app.fresh')}, q{enable_schema('app')}, q{disable('app.t')}, q{drop_triggers('app.t', '{}')},
 		q{op_log_enable('app.fresh')}, q{op_log_enable_in('public', 'app.fresh', NULL, NULL, NULL)},
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),

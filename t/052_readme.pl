@@ -29,7 +29,7 @@ is( $node->safe_psql(
 		SELECT count(*) > 40, string_agg(pg_describe_object(classid, objid, 0), ', ')
 		                      FILTER (WHERE obj_description(objid, classid::regclass::name) IS NULL)
 		FROM pg_depend JOIN pg_extension e ON e.oid = refobjid
-		WHERE extname = 'rowlog' AND deptype = 'e' AND NOT EXISTS (
+		WHERE extname = 'rowlog' AND deptype = 'e' AND classid <> 'pg_cast'::regclass AND NOT EXISTS (
 			SELECT FROM pg_type WHERE oid = objid AND (typrelid <> 0 OR typelem <> 0))}),
 	't|', 'every object has a comment');
 

@@ -20,7 +20,8 @@ sub trimmed
 	return $text =~ s/^\(\d+ rows?\)$//gmr =~ s/ +$//gmr =~ s/\n{3,}/\n\n/gr =~ s/\A\n+|\n+\z//gr;
 }
 
-for my $path (grep { m/@{[ $ENV{ROWLOG_PAGES} // '.' ]}/ } glob 'docs/reference/*.md docs/guides/*.md')
+my $chosen = $ENV{ROWLOG_PAGES} // q{.};
+for my $path (grep { m/$chosen/ } glob q{docs/reference/*.md docs/guides/*.md})
 {
 	my $page = slurp_file($path);
 	if (my ($test) = $page =~ /<!-- tested by (\S+) -->/)

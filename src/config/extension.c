@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "config/extension.h"
@@ -20,6 +21,23 @@ extension_schema(void)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the schema of extension rowlog must be named \"rowlog\""));
 	return schema;
+}
+
+/* False between installing this version's files and ALTER EXTENSION rowlog UPDATE. */
+bool
+extension_is_current(void)
+{
+	return get_attnum(get_relname_relid("journal", extension_schema()), "table_id") !=
+		   InvalidAttrNumber;
+}
+
+void
+require_current_extension(void)
+{
+	if (!extension_is_current())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("extension rowlog in this database is older than its installed files"),
+				errhint("As a superuser, run ALTER EXTENSION rowlog UPDATE;"));
 }
 
 static Oid

@@ -9,6 +9,8 @@
 #define REMOVAL_FUNCTION "t_rowlog_removal"
 
 extern Oid extension_schema(void);
+extern bool extension_is_current(void);
+extern void require_current_extension(void);
 extern Oid extension_function(const char *name);
 
 #endif

@@ -50,6 +50,5 @@ extern void record_retype(Oid relid, const char *name, bool computed);
 
 /* removal.c */
 extern void record_entries_of(Oid leaf);
-extern void disown_entries(Oid dropped, List *journal);
 
 #endif

@@ -27,29 +27,36 @@ refuse_dropping_log(Oid table)
 							quote_literal_cstr(qualified_name(table))));
 }
 
+/* For one of the rows that name a dropped relation as a table's log or partition. */
+static void
+follow_loss(const JournalRow *row)
+{
+	if (!is_table(row->rel))
+		return;
+	if (row->event == JOURNAL_LOG)
+	{
+		refuse_dropping_log(row->rel);
+		journal_append(
+			(JournalRow){.rel = row->rel, .event = JOURNAL_LOG_DROPPED, .other = row->other});
+	}
+	record_table(row->rel);
+}
+
+/* No entry is touched: they keep the OID, and the journal keeps the names that lead to them. */
 static void
 table_dropped(Oid relid)
 {
-	List *journal = journal_read(relid, NULL);
-	List *about = journal_read_about(relid);
+	JournalRow *last = journal_last_row(relid);
 	ListCell *cell;
 
-	foreach(cell, about)
-	{
-		JournalRow *row = lfirst(cell);
-
-		if (row->event == JOURNAL_LOG)
-			refuse_dropping_log(row->rel);
-		if (is_table(row->rel))
-			record_table(row->rel);
-	}
-	if (about != NIL)
-		journal_forget(InvalidOid, relid);
-	if (journal != NIL)
-	{
-		disown_entries(relid, journal);
-		journal_forget(relid, InvalidOid);
-	}
+	foreach(cell, journal_read_about(relid))
+		follow_loss(lfirst(cell));
+	journal_forget(InvalidOid, relid);
+	if (last == NULL || last->event == JOURNAL_DROPPED)
+		return;
+	require_current_extension();
+	journal_flush_pending(relid);
+	journal_append((JournalRow){.rel = relid, .event = JOURNAL_DROPPED});
 }
 
 /* Dropping a trigger makes no write fail, so nothing here is refused for that. */

@@ -14,6 +14,7 @@
 #include "config/restore.h"
 #include "ddl/ddl.h"
 #include "ddl/side_tables.h"
+#include "ddl/succession.h"
 #include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_ddl);
@@ -74,11 +75,17 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	SPI_connect();
 	if (strcmp(data->event, "ddl_command_start") == 0)
+	{
 		command_starts(data->parsetree);
+		succession_command_starts(data->parsetree);
+	}
 	else if (strcmp(data->event, "sql_drop") == 0)
 		objects_dropped(data->parsetree);
 	else if (may_matter(data->parsetree))
+	{
 		commands_ended();
+		succession_command_ended(data->parsetree);
+	}
 	SPI_finish();
 	PopActiveSnapshot();
 	PG_RETURN_VOID();

@@ -1,6 +1,6 @@
 /*
  * removal.c
- *		Notice when a log loses entries, or entries lose their table.
+ *		Notice when a log loses entries.
  *
  * A missing entry leaves no trace in the log, so its removal goes in the journal.
  */
@@ -8,24 +8,15 @@
 
 #include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
-#include "executor/executor.h"
-#include "parser/analyze.h"
+#include "miscadmin.h"
 #include "parser/parse_relation.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "compat.h"
 #include "config/log_table.h"
 #include "ddl/ddl.h"
-#include "journal/table_state.h"
-#include "util/owner.h"
-#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_removal);
 
@@ -106,72 +97,4 @@ rowlog_removal(PG_FUNCTION_ARGS)
 	else if (data->tg_relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
 		journal_append((JournalRow){.rel = remover->log, .event = JOURNAL_REMOVE});
 	return PointerGetDatum(NULL);
-}
-
-/*
- * This is rowlog's own upkeep: the log's triggers, rules and policies are not meant for it.
- * So it leaves out the rewriter, and hides the triggers from the executor.  Setting
- * session_replication_role would also stop the logging of whatever code on the log writes.
- */
-static void
-run_upkeep(const Sql *sql)
-{
-	const char *text = sql->text.data;
-	Query *query = parse_analyze_fixedparams(linitial(pg_parse_query(text)), text, sql->types,
-											 sql->count, NULL);
-	ParamListInfo parameters = makeParamList(sql->count);
-	QueryDesc *run;
-	ListCell *cell;
-
-	for (int i = 0; i < sql->count; i++)
-		parameters->params[i] =
-			(ParamExternData){sql->values[i], false, PARAM_FLAG_CONST, sql->types[i]};
-	CommandCounterIncrement();
-	PushActiveSnapshot(GetLatestSnapshot());
-	run = CreateQueryDesc(pg_plan_query(query, text, 0, parameters), text, GetActiveSnapshot(),
-						  InvalidSnapshot, None_Receiver, parameters, NULL, 0);
-	ExecutorStart(run, 0);
-	foreach(cell, run->estate->es_opened_result_relations)
-		lfirst_node(ResultRelInfo, cell)->ri_TrigDesc = NULL;
-	run_executor(run);
-	ExecutorFinish(run);
-	ExecutorEnd(run);
-	FreeQueryDesc(run);
-	PopActiveSnapshot();
-	CommandCounterIncrement();
-}
-
-static void
-disown_in_log(Oid log, Oid dropped, List *names)
-{
-	SavedRole role = become_role(relation_owner(log), 0);
-	int settings_level = pin_search_path();
-	Sql *sql = sql_new();
-
-	sql_parameter(sql, OIDOID, ObjectIdGetDatum(dropped));
-	sql_parameter(sql, TEXTARRAYOID, text_array(names));
-	sql_append(sql,
-			   "UPDATE %s SET rel = 0, dropped_rel = $1 WHERE rel = $1 AND table_name = ANY ($2)",
-			   qualified_name(log));
-	run_upkeep(sql);
-	AtEOXact_GUC(false, settings_level);
-	restore_role(role);
-}
-
-/*
- * A dump writes a dropped table's regclass as a number, which after a restore can be
- * another table's.  So the number moves to a column where it names nothing.
- */
-void
-disown_entries(Oid dropped, List *journal)
-{
-	List *names = NIL;
-	ListCell *cell;
-
-	foreach(cell, journal)
-		if (((JournalRow *) lfirst(cell))->event == JOURNAL_NAME)
-			names = lappend(names, unconstify(char *, ((JournalRow *) lfirst(cell))->subject));
-	foreach(cell, state_replay(journal)->logs)
-		if (get_attnum(lfirst_oid(cell), "dropped_rel") != InvalidAttrNumber)
-			disown_in_log(lfirst_oid(cell), dropped, names);
 }

@@ -2,12 +2,16 @@ CREATE TYPE rowlog.table_ref;
 
 CREATE FUNCTION rowlog_internal.table_ref_in(cstring) RETURNS rowlog.table_ref
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_in';
+COMMENT ON FUNCTION rowlog_internal.table_ref_in IS 'reads a table''s name';
 CREATE FUNCTION rowlog_internal.table_ref_out(rowlog.table_ref) RETURNS cstring
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_out';
+COMMENT ON FUNCTION rowlog_internal.table_ref_out IS 'writes a table''s name';
 CREATE FUNCTION rowlog_internal.table_ref_recv(internal) RETURNS rowlog.table_ref
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_recv';
+COMMENT ON FUNCTION rowlog_internal.table_ref_recv IS 'reads the name in binary mode';
 CREATE FUNCTION rowlog_internal.table_ref_send(rowlog.table_ref) RETURNS bytea
     LANGUAGE c STABLE STRICT PARALLEL SAFE AS 'MODULE_PATHNAME', 'rowlog_table_ref_send';
+COMMENT ON FUNCTION rowlog_internal.table_ref_send IS 'writes the name in binary mode';
 
 CREATE TYPE rowlog.table_ref (
     LIKE = oid, CATEGORY = 'N',

@@ -16,24 +16,5 @@ GRANT USAGE ON SCHEMA rowlog TO PUBLIC;
 CREATE TYPE rowlog.enum_tg_op AS ENUM ('INSERT', 'UPDATE', 'DELETE', 'TRUNCATE');
 COMMENT ON TYPE rowlog.enum_tg_op IS 'the operation column of a dklab_rowlog log';
 
-CREATE TABLE rowlog.journal (
-    rel            regclass NOT NULL,
-    at             timestamptz NOT NULL,
-    event          text NOT NULL,
-    subject        text,
-    detail         text,
-    other          regclass,
-    login_role     text NOT NULL,
-    transaction_id bigint NOT NULL,
-    stamp          timestamptz NOT NULL
-);
-COMMENT ON TABLE rowlog.journal IS 'gaps, column changes and erasures of logged tables';
-CREATE INDEX journal_rel_idx ON rowlog.journal (rel);
-CREATE INDEX journal_other_idx ON rowlog.journal (other);
-ALTER TABLE rowlog.journal REPLICA IDENTITY FULL;
-SELECT pg_extension_config_dump('rowlog.journal',
-    'WHERE rel IN (SELECT oid FROM pg_catalog.pg_class)
-       AND (other IS NULL OR other IN (SELECT oid FROM pg_catalog.pg_class))');
-
 CREATE UNLOGGED SEQUENCE rowlog.lastval_seq MINVALUE -9223372036854775808 CYCLE;
 COMMENT ON SEQUENCE rowlog.lastval_seq IS 'puts lastval() back after a log''s own triggers ran';

@@ -1,8 +1,8 @@
 -- Privileges and event triggers, last so that they see nothing of this script.
 
 SELECT rowlog_internal.make_private(object, quote_ident(current_user)::regrole)
-FROM unnest('{rowlog.journal,rowlog.lastval_seq,rowlog.status}'::regclass[]) object;
-GRANT SELECT ON rowlog.journal, rowlog.lastval_seq, rowlog.status TO PUBLIC;
+FROM unnest('{rowlog.journal,rowlog.gaps,rowlog.lastval_seq,rowlog.status}'::regclass[]) object;
+GRANT SELECT ON rowlog.journal, rowlog.gaps, rowlog.lastval_seq, rowlog.status TO PUBLIC;
 
 -- Each function checks its caller's rights, so none needs default privileges' protection.
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA rowlog, rowlog_internal TO PUBLIC;

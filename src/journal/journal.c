@@ -5,6 +5,7 @@
  *
  * It is written like a catalog: no role needs, or has, the right to change it.
  * Everyone may read it, so that anyone's pg_dump can; it holds no row's values.
+ * Its rows outlive their table, and only those that list partitions are ever deleted.
  */
 #include "postgres.h"
 
@@ -12,17 +13,19 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
-#include "commands/extension.h"
+#include "commands/trigger.h"
+#include "replication/logicalworker.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "config/extension.h"
 #include "journal/journal.h"
+#include "util/catalog.h"
 #include "util/span.h"
+
+PG_FUNCTION_INFO_V1(rowlog_keep_journal_local);
 
 enum
 {
@@ -35,6 +38,10 @@ enum
 	COL_LOGIN_ROLE,
 	COL_TRANSACTION_ID,
 	COL_STAMP,
+	COL_TABLE_ID,
+	COL_SEQ,
+	COL_SCHEMA_NAME,
+	COL_TABLE_NAME,
 	NUM_COLUMNS
 };
 
@@ -52,20 +59,18 @@ static const char *const event_names[] = {
 	[JOURNAL_RENAME] = "rename column",
 	[JOURNAL_RETYPE] = "retype column",
 	[JOURNAL_REWRITE] = "rewrite column",
+	[JOURNAL_BACKFILL] = "backfill column",
 	[JOURNAL_MONITOR] = "monitor column",
 	[JOURNAL_UNMONITOR] = "unmonitor column",
+	[JOURNAL_ORDER] = "column order",
+	[JOURNAL_EXPOSED] = "column in clear",
 	[JOURNAL_ERASE] = "erase",
+	[JOURNAL_ERASE_KEYS] = "erase keys",
 	[JOURNAL_REMOVE] = "remove entries",
+	[JOURNAL_LOG_DROPPED] = "drop log",
+	[JOURNAL_DROPPED] = "drop table",
+	[JOURNAL_CONTINUES] = "continue",
 };
-
-typedef struct Pending
-{
-	JournalRow row;
-	SubTransactionId subxact;
-} Pending;
-
-/* Rows to write at commit, in TopTransactionContext. */
-static List *pending;
 
 static Oid
 journal_object(const char *name)
@@ -73,14 +78,22 @@ journal_object(const char *name)
 	return get_relname_relid(name, extension_schema());
 }
 
+static const char *
+text_or_null(const Datum *values, const bool *isnull, int column)
+{
+	return isnull[column] ? NULL : TextDatumGetCString(values[column]);
+}
+
+/* Until the extension is updated, the table lacks its last columns, which read as 0 or NULL. */
 static JournalRow *
 read_row(HeapTuple tuple, TupleDesc desc)
 {
 	JournalRow *row = palloc0(sizeof(JournalRow));
-	Datum values[NUM_COLUMNS];
+	Datum values[NUM_COLUMNS] = {0};
 	bool isnull[NUM_COLUMNS];
 	Span event;
 
+	memset(isnull, true, sizeof(isnull));
 	heap_deform_tuple(tuple, desc, values, isnull);
 	event = span_of_text(values[COL_EVENT]);
 	while (!span_equal(event, span_of(event_names[row->event])))
@@ -88,78 +101,175 @@ read_row(HeapTuple tuple, TupleDesc desc)
 			elog(ERROR, "unknown event \"%s\" in rowlog.journal", span_to_cstring(event));
 	row->rel = DatumGetObjectId(values[COL_REL]);
 	row->at = DatumGetTimestampTz(values[COL_AT]);
-	row->subject = isnull[COL_SUBJECT] ? NULL : TextDatumGetCString(values[COL_SUBJECT]);
-	row->detail = isnull[COL_DETAIL] ? NULL : TextDatumGetCString(values[COL_DETAIL]);
-	row->other = isnull[COL_OTHER] ? InvalidOid : DatumGetObjectId(values[COL_OTHER]);
+	row->subject = text_or_null(values, isnull, COL_SUBJECT);
+	row->detail = text_or_null(values, isnull, COL_DETAIL);
+	row->other = DatumGetObjectId(values[COL_OTHER]);
+	row->login_role = text_or_null(values, isnull, COL_LOGIN_ROLE);
 	row->transaction_id = DatumGetInt64(values[COL_TRANSACTION_ID]);
 	row->stamp = DatumGetTimestampTz(values[COL_STAMP]);
+	row->table_id = DatumGetInt64(values[COL_TABLE_ID]);
+	row->seq = DatumGetInt64(values[COL_SEQ]);
+	row->schema_name = text_or_null(values, isnull, COL_SCHEMA_NAME);
+	row->table_name = text_or_null(values, isnull, COL_TABLE_NAME);
+	row->tid = tuple->t_self;
 	return row;
 }
 
-/*
- * Returns or deletes the rows that match "rel" and "other", where given.  Without
- * a snapshot it sees all that is committed, as DDL must.
- */
-static List *
-scan_journal(Oid rel, Oid other, Snapshot snapshot, bool delete)
+static Relation
+open_journal(LOCKMODE lockmode)
 {
-	LOCKMODE lockmode = delete ? RowExclusiveLock : AccessShareLock;
 	Relation journal = table_open(journal_object("journal"), lockmode);
-	bool by_other = OidIsValid(other);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *rows = NIL;
 
-	if (RelationGetNumberOfAttributes(journal) != NUM_COLUMNS)
+	if (RelationGetNumberOfAttributes(journal) > NUM_COLUMNS)
 		elog(ERROR, "rowlog.journal does not have the expected columns");
-	snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
-	ScanKeyInit(&key, (by_other ? COL_OTHER : COL_REL) + 1, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(by_other ? other : rel));
-	scan = systable_beginscan(journal,
-							  journal_object(by_other ? "journal_other_idx" : "journal_rel_idx"),
-							  true, snapshot, 1, &key);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		JournalRow *row = read_row(tuple, RelationGetDescr(journal));
+	return journal;
+}
 
-		if (OidIsValid(rel) && row->rel != rel)
-			continue;
-		if (delete)
-			CatalogTupleDelete(journal, &tuple->t_self);
-		rows = lappend(rows, row);
-	}
-	systable_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	table_close(journal, delete ? NoLock : lockmode);
-	return rows;
+/* A look-up in one of the journal's indexes. */
+typedef struct Search
+{
+	const char *index;
+	ScanKeyData keys[2];
+	int key_count;
+	Snapshot snapshot; /* NULL sees all that is committed, as DDL must */
+	bool last_only;
+	bool by_seq; /* which is the index's second column */
+} Search;
+
+/* erase() may run once for each row of a table.  No replay needs those rows, so none reads them. */
+#define UNORDERED 0
+#define is_unordered(row) ((row)->event == JOURNAL_ERASE && (row)->subject == NULL)
+
+static void
+add_key(Search *search, int column, RegProcedure equality, Datum value)
+{
+	ScanKeyInit(&search->keys[search->key_count++], (AttrNumber) (column + 1),
+				BTEqualStrategyNumber, equality, value);
 }
 
 static int
-compare_times(const ListCell *a, const ListCell *b)
+compare_order(const ListCell *left, const ListCell *right)
 {
-	return timestamp_cmp_internal(((JournalRow *) lfirst(a))->at, ((JournalRow *) lfirst(b))->at);
+	const JournalRow *a = lfirst(left);
+	const JournalRow *b = lfirst(right);
+
+	if (a->seq != b->seq)
+		return a->seq < b->seq ? -1 : 1;
+	return timestamp_cmp_internal(a->at, b->at);
 }
 
-/* A table's rows, oldest first, with those that wait for this transaction's commit. */
+/* Oldest first. */
+static List *
+find_rows(Search search)
+{
+	Relation journal = open_journal(AccessShareLock);
+	Relation index = index_open(journal_object(search.index), AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(search.snapshot ? search.snapshot : GetLatestSnapshot());
+	SysScanDesc scan;
+	ScanDirection direction = search.last_only ? BackwardScanDirection : ForwardScanDirection;
+	HeapTuple tuple;
+	List *rows = NIL;
+
+	if (search.by_seq && IndexRelationGetNumberOfKeyAttributes(index) > 1)
+		ScanKeyInit(&search.keys[search.key_count++], COL_SEQ + 1, BTGreaterStrategyNumber,
+					F_INT8GT, Int64GetDatum(UNORDERED));
+	scan = systable_beginscan_ordered(journal, index, snapshot, search.key_count, search.keys);
+	while (!(search.last_only && rows != NIL) &&
+		   HeapTupleIsValid(tuple = systable_getnext_ordered(scan, direction)))
+		rows = lappend(rows, read_row(tuple, RelationGetDescr(journal)));
+	systable_endscan_ordered(scan);
+	UnregisterSnapshot(snapshot);
+	index_close(index, AccessShareLock);
+	table_close(journal, AccessShareLock);
+	list_sort(rows, compare_order);
+	return rows;
+}
+
+static Search
+search_by_rel(Oid rel)
+{
+	Search search = {"journal_rel_idx", .by_seq = true};
+
+	add_key(&search, COL_REL, F_OIDEQ, ObjectIdGetDatum(rel));
+	return search;
+}
+
+/*
+ * A table's rows, oldest first, with those that wait for this transaction's commit.  If a
+ * dropped table had the same OID, "reused_at" gets the time of that drop.
+ */
+List *
+journal_read_since_reuse(Oid rel, Snapshot snapshot, TimestampTz *reused_at)
+{
+	Search search = search_by_rel(rel);
+	List *rows = NIL;
+	ListCell *cell;
+
+	search.snapshot = snapshot;
+	*reused_at = DT_NOBEGIN;
+	foreach(cell, OidIsValid(rel) ? find_rows(search) : NIL)
+	{
+		JournalRow *row = lfirst(cell);
+
+		rows = row->event == JOURNAL_DROPPED ? NIL : lappend(rows, row);
+		if (row->event == JOURNAL_DROPPED)
+			*reused_at = row->at;
+	}
+	return list_concat(rows, journal_pending_rows(rel));
+}
+
 List *
 journal_read(Oid rel, Snapshot snapshot)
 {
-	List *rows = scan_journal(rel, InvalidOid, snapshot, false);
-	ListCell *cell;
+	TimestampTz reused_at;
 
-	foreach(cell, pending)
-	{
-		JournalRow *row = palloc(sizeof(JournalRow));
+	return journal_read_since_reuse(rel, snapshot, &reused_at);
+}
 
-		*row = ((Pending *) lfirst(cell))->row;
-		if (row->at == 0)
-			row->at = GetCurrentTimestamp();
-		if (row->rel == rel)
-			rows = lappend(rows, row);
-	}
-	list_sort(rows, compare_times);
-	return rows;
+/* The rows of a table that need not exist any more. */
+List *
+journal_read_table(int64 table_id)
+{
+	Search search = {"journal_table_idx", .by_seq = true};
+
+	require_current_extension();
+	add_key(&search, COL_TABLE_ID, F_INT8EQ, Int64GetDatum(table_id));
+	return find_rows(search);
+}
+
+/* Every table's rows with that event or, given a name, those of the tables then so named. */
+List *
+journal_read_event(JournalEvent event, const char *table_name)
+{
+	Search search = {"journal_event_idx"};
+
+	require_current_extension();
+	add_key(&search, COL_EVENT, F_TEXTEQ, CStringGetTextDatum(event_names[event]));
+	if (table_name != NULL)
+		add_key(&search, COL_TABLE_NAME, F_TEXTEQ, CStringGetTextDatum(table_name));
+	return find_rows(search);
+}
+
+/* The rows that name a relation as their log or partition, dropped tables' rows too. */
+List *
+journal_read_about(Oid other)
+{
+	Search search = {"journal_other_idx"};
+
+	add_key(&search, COL_OTHER, F_OIDEQ, ObjectIdGetDatum(other));
+	return find_rows(search);
+}
+
+/* The last row under this OID, which may be a drop; or NULL. */
+JournalRow *
+journal_last_row(Oid rel)
+{
+	Search search = search_by_rel(rel);
+	List *rows;
+
+	search.last_only = true;
+	rows = find_rows(search);
+	return rows ? linitial(rows) : NULL;
 }
 
 /* Its clock time, or minus infinity if the log has lost none. */
@@ -172,54 +282,101 @@ newest_removed_entry(Oid log)
 	/* A partition that was dropped after the snapshot is gone all the same. */
 	foreach(cell, journal_read(log, NULL))
 		if (((JournalRow *) lfirst(cell))->event == JOURNAL_REMOVE)
-			newest = ((JournalRow *) lfirst(cell))->at;
+			newest = Max(newest, ((JournalRow *) lfirst(cell))->at);
 	return newest;
 }
 
-/* The rows that name a relation as their log or partition. */
-List *
-journal_read_about(Oid other)
-{
-	return scan_journal(InvalidOid, other, NULL, false);
-}
-
-/* Deletes the rows that match both arguments; InvalidOid matches anything. */
+/* Deletes the rows that list a partition under "rel", or under any table for InvalidOid. */
 void
-journal_forget(Oid rel, Oid other)
+journal_forget(Oid rel, Oid partition)
 {
-	if (scan_journal(rel, other, NULL, false) == NIL)
-		return;
-	scan_journal(rel, other, NULL, true);
-	CommandCounterIncrement();
+	ListCell *cell;
+
+	/* A partition that a dump left out is InvalidOid, which the index has as such. */
+	foreach(cell, journal_read_about(partition))
+	{
+		JournalRow *row = lfirst(cell);
+		Relation journal;
+
+		if (row->event != JOURNAL_PARTITION || (OidIsValid(rel) && row->rel != rel))
+			continue;
+		journal = open_journal(RowExclusiveLock);
+		CatalogTupleDelete(journal, &row->tid);
+		table_close(journal, NoLock);
+		CommandCounterIncrement();
+	}
 }
 
+/* Random, so that the journals of two databases can be merged. */
+static int64
+new_table_id(void)
+{
+	int64 id;
+
+	if (!pg_strong_random(&id, sizeof(id)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate random values"));
+	return (id & PG_INT64_MAX) | 1;
+}
+
+/*
+ * Says which table the row is of, and where it stands among that table's.  The counter never
+ * goes back, whatever the clock does.  It does keep up with the clock, so that rows which
+ * cannot see each other, of concurrent transactions or of a late restore, still fall in order.
+ */
+static void
+place_row(JournalRow *row, TimestampTz now)
+{
+	JournalRow *last = journal_last_row(row->rel);
+	bool is_known = last != NULL && last->event != JOURNAL_DROPPED;
+
+	row->seq = last ? Max(last->seq + 1, now) : now;
+	if (is_unordered(row) && is_known)
+		row->seq = UNORDERED;
+	row->table_id = is_known ? last->table_id : new_table_id();
+	if ((row->table_name = get_rel_name(row->rel)) != NULL)
+		row->schema_name = schema_of(row->rel);
+	else if (is_known)
+	{
+		row->schema_name = last->schema_name;
+		row->table_name = last->table_name;
+	}
+}
+
+static void
+set_text(Datum *values, bool *isnull, int column, const char *text)
+{
+	isnull[column] = text == NULL;
+	values[column] = text ? CStringGetTextDatum(text) : 0;
+}
+
+/* Takes rel, event, subject, detail, other and perhaps at, and fills in the rest. */
 void
 journal_append(JournalRow row)
 {
 	static TimestampTz previous;
-	Relation journal = table_open(journal_object("journal"), RowExclusiveLock);
-	Datum values[NUM_COLUMNS] = {0};
+	Relation journal = open_journal(RowExclusiveLock);
+	TimestampTz now = GetCurrentTimestamp();
+	Datum values[NUM_COLUMNS];
 	bool isnull[NUM_COLUMNS] = {0};
 
-	/* The time orders the rows, so no two may share one. */
-	if (row.at == 0)
-	{
-		row.at = GetCurrentTimestamp();
-		previous = row.at = Max(row.at, previous + 1);
-	}
+	/* Entries are placed among these rows by time, so no two may share one. */
+	previous = now = Max(now, previous + 1);
+	place_row(&row, now);
 	values[COL_REL] = ObjectIdGetDatum(row.rel);
-	values[COL_AT] = TimestampTzGetDatum(row.at);
-	values[COL_EVENT] = CStringGetTextDatum(event_names[row.event]);
-	if (!(isnull[COL_SUBJECT] = row.subject == NULL))
-		values[COL_SUBJECT] = CStringGetTextDatum(row.subject);
-	if (!(isnull[COL_DETAIL] = row.detail == NULL))
-		values[COL_DETAIL] = CStringGetTextDatum(row.detail);
+	values[COL_AT] = TimestampTzGetDatum(row.at != 0 ? row.at : now);
+	set_text(values, isnull, COL_EVENT, event_names[row.event]);
+	set_text(values, isnull, COL_SUBJECT, row.subject);
+	set_text(values, isnull, COL_DETAIL, row.detail);
 	values[COL_OTHER] = ObjectIdGetDatum(row.other);
 	isnull[COL_OTHER] = !OidIsValid(row.other);
-	values[COL_LOGIN_ROLE] = CStringGetTextDatum(GetUserNameFromId(GetSessionUserId(), false));
+	set_text(values, isnull, COL_LOGIN_ROLE, GetUserNameFromId(GetSessionUserId(), false));
 	values[COL_TRANSACTION_ID] =
 		UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId()));
 	values[COL_STAMP] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
+	values[COL_TABLE_ID] = Int64GetDatum(row.table_id);
+	values[COL_SEQ] = Int64GetDatum(row.seq);
+	set_text(values, isnull, COL_SCHEMA_NAME, row.schema_name);
+	set_text(values, isnull, COL_TABLE_NAME, row.table_name);
 
 	PushActiveSnapshot(GetLatestSnapshot()); /* in case the detail is toasted */
 	CatalogTupleInsert(journal, heap_form_tuple(RelationGetDescr(journal), values, isnull));
@@ -228,101 +385,16 @@ journal_append(JournalRow row)
 	CommandCounterIncrement();
 }
 
-/* Rows without a detail merge, keeping the latest. */
-static bool
-merge_pending(const JournalRow *row, SubTransactionId subxact)
+/*
+ * A publication FOR ALL TABLES includes the journal.  The publisher's rows tell of DDL that did
+ * not happen here, so a subscriber discards them.
+ */
+Datum
+rowlog_keep_journal_local(PG_FUNCTION_ARGS)
 {
-	ListCell *cell;
-
-	foreach(cell, row->detail == NULL ? pending : NIL)
-	{
-		Pending *known = lfirst(cell);
-
-		if (known->row.rel == row->rel && known->row.event == row->event &&
-			known->subxact == subxact)
-		{
-			known->row.at = Max(known->row.at, row->at);
-			return true;
-		}
-	}
-	return false;
-}
-
-/* For what lasts until the transaction ends. */
-void
-journal_append_at_commit(JournalRow row)
-{
-	MemoryContext caller;
-	Pending *added;
-
-	if (merge_pending(&row, GetCurrentSubTransactionId()))
-		return;
-	caller = MemoryContextSwitchTo(TopTransactionContext);
-	added = palloc(sizeof(Pending));
-	*added = (Pending){row, GetCurrentSubTransactionId()};
-	added->row.detail = row.detail ? pstrdup(row.detail) : NULL;
-	pending = lappend(pending, added);
-	MemoryContextSwitchTo(caller);
-}
-
-bool
-journal_is_pending(Oid rel, JournalEvent event)
-{
-	ListCell *cell;
-
-	foreach(cell, pending)
-	{
-		JournalRow *row = &((Pending *) lfirst(cell))->row;
-
-		if (row->rel == rel && row->event == event)
-			return true;
-	}
-	return false;
-}
-
-static void
-at_transaction_end(XactEvent event, void *arg)
-{
-	List *rows = pending;
-	ListCell *cell;
-
-	pending = NIL;
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		return;
-	foreach(cell, rows)
-	{
-		JournalRow *row = &((Pending *) lfirst(cell))->row;
-
-		/* The table, or the extension, may have been dropped since. */
-		if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(row->rel)) &&
-			OidIsValid(get_extension_oid("rowlog", true)))
-			journal_append(*row);
-	}
-}
-
-static void
-at_subtransaction_end(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
-					  void *arg)
-{
-	ListCell *cell;
-
-	foreach(cell, pending)
-	{
-		Pending *item = lfirst(cell);
-
-		if (item->subxact != subxact)
-			continue;
-		if (event == SUBXACT_EVENT_ABORT_SUB ||
-			(event == SUBXACT_EVENT_COMMIT_SUB && merge_pending(&item->row, parent)))
-			pending = foreach_delete_current(pending, cell);
-		else if (event == SUBXACT_EVENT_COMMIT_SUB)
-			item->subxact = parent;
-	}
-}
-
-void
-journal_init(void)
-{
-	RegisterXactCallback(at_transaction_end, NULL);
-	RegisterSubXactCallback(at_subtransaction_end, NULL);
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("keep_journal_local must be called as a trigger"));
+	return PointerGetDatum(IsLogicalWorker() ? NULL
+											 : ((TriggerData *) fcinfo->context)->tg_trigtuple);
 }

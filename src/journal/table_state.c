@@ -68,17 +68,22 @@ state_replay(List *journal)
 		JournalRow *row = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
-		if (journal_is_column_event(row->event))
+		if (journal_is_column_event(row->event) && row->event != JOURNAL_BACKFILL)
 			replay_column_event(state, row);
 		else if (row->event == JOURNAL_COVERED || row->event == JOURNAL_UNCOVERED)
 		{
 			state->covering_log = row->other;
 			state->why_uncovered = row->detail;
 		}
-		else if (row->event == JOURNAL_LOG)
-			state->logs = lappend_oid(state->logs, row->other);
+		else if (row->event == JOURNAL_LOG && OidIsValid(row->other)) /* or a dump left it out */
+			state->logs = list_append_unique_oid(state->logs, row->other);
+		else if (row->event == JOURNAL_LOG_DROPPED)
+			state->logs = list_delete_oid(state->logs, row->other);
 		else if (row->event == JOURNAL_NAME)
+		{
+			state->schema_name = row->schema_name;
 			state->name = row->subject;
+		}
 		else if (row->event == JOURNAL_KEY)
 			state->key = key_from_detail(row->detail);
 		else if (row->event == JOURNAL_PARTITION)

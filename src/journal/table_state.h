@@ -15,6 +15,7 @@ typedef struct TableState
 {
 	Oid covering_log; /* InvalidOid unless every change is logged */
 	const char *why_uncovered;
+	const char *schema_name;
 	const char *name;
 	List *columns;	  /* of ColumnState */
 	List *key;		  /* of char * */

@@ -9,6 +9,7 @@
 
 #include "access/relation.h"
 #include "utils/rls.h"
+#include "utils/timestamp.h"
 
 #include "journal/timeline.h"
 
@@ -51,16 +52,55 @@ column_named(const Timeline *table, Span name)
 	return attr ? attr->attnum - 1 : NO_COLUMN;
 }
 
+static int
+compare_times(const ListCell *a, const ListCell *b)
+{
+	return timestamp_cmp_internal(((JournalRow *) lfirst(a))->at, ((JournalRow *) lfirst(b))->at);
+}
+
+/* The table's journal, and those rows of its predecessors' that explain their entries. */
+static List *
+with_predecessors_columns(const Timeline *table)
+{
+	List *rows = NIL;
+	ListCell *earlier;
+	ListCell *cell;
+
+	foreach(earlier, table->lineage->predecessors)
+	{
+		Predecessor *predecessor = lfirst(earlier);
+
+		foreach(cell, predecessor->table->journal)
+		{
+			JournalRow *row = lfirst(cell);
+
+			if (row->at <= predecessor->until &&
+				(row->event == JOURNAL_RENAME || row->event == JOURNAL_DROP ||
+				 row->event == JOURNAL_KEY || row->event == JOURNAL_REWRITE))
+				rows = lappend(rows, row);
+		}
+	}
+	if (rows == NIL)
+		return table->journal;
+	rows = list_concat(rows, table->journal);
+	list_sort(rows, compare_times);
+	return rows;
+}
+
 /* The columns are today's whatever the snapshot, so the journal must be today's too. */
 void
 timeline_read_journal(Timeline *table)
 {
+	TimestampTz reused_at;
+	List *journal;
 	List *key;
 	ListCell *cell;
 
-	table->journal = journal_read(table->relid, NULL);
+	table->journal = journal_read_since_reuse(table->relid, NULL, &reused_at);
 	table->state = state_replay(table->journal);
-	foreach(cell, table->journal)
+	table->lineage = lineage_of(table->relid, table->journal, reused_at);
+	journal = with_predecessors_columns(table);
+	foreach(cell, journal)
 	{
 		JournalRow *row = lfirst(cell);
 
@@ -74,7 +114,7 @@ timeline_read_journal(Timeline *table)
 	}
 
 	table->events = palloc0(table->desc->natts * sizeof(List *));
-	foreach(cell, table->journal)
+	foreach(cell, journal)
 	{
 		JournalRow *row = lfirst(cell);
 		int column = journal_is_column_event(row->event)

@@ -3,6 +3,7 @@
 
 #include "format/value_text.h"
 #include "journal/coverage.h"
+#include "journal/lineage.h"
 #include "util/span_map.h"
 
 /* A table as it is now, and how its columns came to be so. */
@@ -25,6 +26,7 @@ typedef struct Timeline
 	List *gaps;	   /* and its gaps */
 	List **events; /* and each column's rows, newest first */
 	TableState *state;
+	Lineage *lineage;
 } Timeline;
 
 #define NO_COLUMN (-1)

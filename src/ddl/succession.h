@@ -1,0 +1,10 @@
+#ifndef ROWLOG_SUCCESSION_H
+#define ROWLOG_SUCCESSION_H
+
+#include "nodes/pg_list.h"
+
+extern void succession_command_starts(Node *statement);
+extern void succession_command_ended(Node *statement);
+extern List *predecessor_arguments(Oid relid);
+
+#endif

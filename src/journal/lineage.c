@@ -1,0 +1,177 @@
+/*
+ * lineage.c
+ *		Which entries are a table's, given that it may continue the history of others.
+ *
+ * A JOURNAL_CONTINUES row names one earlier table.  adopt() also writes one that names none,
+ * and so claims the entries under the table's name that the journal knows no table for.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "config/extension.h"
+#include "journal/lineage.h"
+#include "util/catalog.h"
+
+/* For a JOURNAL_CONTINUES row; 0 if it names no table. */
+int64
+predecessor_id(const JournalRow *row)
+{
+	return row->subject ? strtoi64(row->subject, NULL, 10) : 0;
+}
+
+static const Predecessor *
+find_predecessor(const Lineage *lineage, const KnownTable *table)
+{
+	ListCell *cell;
+
+	foreach(cell, lineage->predecessors)
+		if (((Predecessor *) lfirst(cell))->table == table)
+			return lfirst(cell);
+	return NULL;
+}
+
+/* Goes from the newest row back, so that a table which was swapped in twice counts to the last. */
+static void
+add_journal(Lineage *lineage, List *journal, TimestampTz until)
+{
+	check_stack_depth();
+	for (int i = list_length(journal) - 1; i >= 0; i--)
+	{
+		JournalRow *row = list_nth(journal, i);
+		KnownTable *earlier;
+		Predecessor *predecessor;
+
+		if (row->event == JOURNAL_NAME)
+			lineage->namings = lappend(lineage->namings, row);
+		if (row->event != JOURNAL_CONTINUES || row->at > until)
+			continue;
+		if (predecessor_id(row) == 0)
+		{
+			lineage->adoptions = lappend(lineage->adoptions, row);
+			continue;
+		}
+		earlier = known_table(lineage->known, predecessor_id(row));
+		if (earlier == NULL || (earlier->exists && earlier->rel == lineage->rel) ||
+			find_predecessor(lineage, earlier) != NULL)
+			continue;
+		predecessor = palloc(sizeof(Predecessor));
+		*predecessor = (Predecessor){earlier, row->at};
+		lineage->predecessors = lcons(predecessor, lineage->predecessors);
+		add_journal(lineage, earlier->journal, row->at);
+	}
+}
+
+/* Takes the results of journal_read_since_reuse(). */
+Lineage *
+lineage_of(Oid rel, List *journal, TimestampTz oid_reused_at)
+{
+	Lineage *lineage = palloc0(sizeof(Lineage));
+	JournalRow *today = palloc0(sizeof(JournalRow));
+
+	/* The journal may not know the table, if it was restored without it. */
+	today->schema_name = schema_of(rel);
+	today->table_name = get_rel_name(rel);
+	*lineage = (Lineage){rel, oid_reused_at, table_names_new(), .namings = list_make1(today)};
+	if (extension_is_current())
+		add_journal(lineage, journal, DT_NOEND);
+	return lineage;
+}
+
+/* The values of table_name that lineage_kinship() can take for kin, whatever their rel. */
+List *
+lineage_table_names(const Lineage *lineage)
+{
+	List *names = NIL;
+	ListCell *cell;
+	ListCell *known;
+
+	foreach(cell, lineage->namings)
+	{
+		const char *name = ((JournalRow *) lfirst(cell))->table_name;
+
+		foreach(known, names)
+			if (strcmp(lfirst(known), name) == 0)
+				break;
+		if (known == NULL)
+			names = lappend(names, unconstify(char *, name));
+	}
+	return names;
+}
+
+/* The tables that are gone, once had one of this one's names, and are not its predecessors. */
+List *
+lineage_namesakes(const Lineage *lineage)
+{
+	List *namesakes = NIL;
+	ListCell *naming;
+	ListCell *cell;
+
+	foreach(naming, extension_is_current() ? lineage->namings : NIL)
+	{
+		JournalRow *row = lfirst(naming);
+
+		foreach(cell, tables_ever_named(lineage->known, span_of(row->schema_name),
+										span_of(row->table_name)))
+			if (!((KnownTable *) lfirst(cell))->exists &&
+				find_predecessor(lineage, lfirst(cell)) == NULL)
+				namesakes = list_append_unique_ptr(namesakes, lfirst(cell));
+	}
+	return namesakes;
+}
+
+/* The first of the rows whose table had the entry's names then, or NULL. */
+static const JournalRow *
+row_with_names(List *rows, const EntrySource *entry)
+{
+	ListCell *cell;
+
+	foreach(cell, rows)
+	{
+		JournalRow *row = lfirst(cell);
+
+		if (span_equal(span_of(row->table_name), entry->table_name) &&
+			span_equal(span_of(row->schema_name), entry->schema_name))
+			return row;
+	}
+	return NULL;
+}
+
+/* The table that is gone and that the entry belongs to, if the journal knows it. */
+static KnownTable *
+dropped_table_of(const Lineage *lineage, const EntrySource *entry)
+{
+	KnownTable *table = extension_is_current() ? table_named_in_entry(lineage->known, entry) : NULL;
+
+	return table != NULL && !table->exists ? table : NULL;
+}
+
+Kinship
+lineage_kinship(const Lineage *lineage, const EntrySource *entry)
+{
+	const Predecessor *predecessor = NULL;
+	const JournalRow *adoption;
+	KnownTable *dropped;
+	ListCell *cell;
+
+	if (entry->rel == lineage->rel && entry->changed_at > lineage->oid_reused_at)
+		return KIN_OWN;
+
+	/* The names come first, since the OID of a dropped table may be another's by now. */
+	if ((dropped = dropped_table_of(lineage, entry)) != NULL && dropped->rel != entry->rel)
+		dropped = NULL;
+	if (dropped != NULL)
+		predecessor = find_predecessor(lineage, dropped);
+	foreach(cell, dropped == NULL && OidIsValid(entry->rel) ? lineage->predecessors : NIL)
+		if (((Predecessor *) lfirst(cell))->table->rel == entry->rel)
+			predecessor = lfirst(cell);
+	if (predecessor != NULL)
+		return entry->changed_at <= predecessor->until ? KIN_OWN : KIN_LEFTOVER;
+
+	if (dropped == NULL && table_exists(entry->rel))
+		return KIN_NONE;
+	adoption = dropped ? NULL : row_with_names(lineage->adoptions, entry);
+	if (adoption != NULL && entry->changed_at <= adoption->at)
+		return KIN_OWN;
+	return row_with_names(lineage->namings, entry) ? KIN_NAMESAKE : KIN_NONE;
+}
