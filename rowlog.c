@@ -6,9 +6,11 @@
 
 #include "commands/trigger.h"
 
+#include "capture/active_role.h"
 #include "capture/capture.h"
 #include "capture/context.h"
 #include "capture/truncate.h"
+#include "capture/truncate_watch.h"
 #include "config/plan.h"
 #include "config/restore.h"
 #include "journal/journal.h"
@@ -23,10 +25,12 @@ PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	active_role_init();
 	batch_init();
 	cache_init();
 	context_init();
 	journal_init();
+	truncate_watch_init();
 }
 
 Datum
@@ -45,7 +49,9 @@ rowlog_trigger(PG_FUNCTION_ARGS)
 		call->fn_extra = statement_create(call->fn_mcxt);
 	}
 
-	change = (Change){.rel = data->tg_relation, .trigger = data->tg_trigger->tgoid};
+	change = (Change){.rel = data->tg_relation,
+					  .trigger = data->tg_trigger->tgoid,
+					  .deferrable = data->tg_trigger->tgdeferrable};
 	switch (data->tg_event & TRIGGER_EVENT_OPMASK)
 	{
 		case TRIGGER_EVENT_INSERT:
@@ -67,6 +73,8 @@ rowlog_trigger(PG_FUNCTION_ARGS)
 			capture_truncate(change.rel, change.trigger);
 			return PointerGetDatum(NULL);
 	}
-	capture(call->fn_extra, &change);
+	if (unlikely(truncate_watches != NULL))
+		truncate_watch_note(&change);
+	capture_change(call->fn_extra, &change);
 	return PointerGetDatum(NULL);
 }

@@ -9,6 +9,7 @@
 #include "utils/datum.h"
 #include "utils/timestamp.h"
 
+#include "capture/active_role.h"
 #include "capture/capture.h"
 #include "capture/context.h"
 #include "capture/trigger_cache.h"
@@ -27,7 +28,7 @@ struct Statement
 	NewEntry shared;
 	bool has_context;
 	uint64 context_version;
-	Oid user;
+	Oid active_role;
 };
 
 Statement *
@@ -186,15 +187,6 @@ fill_key(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 		}
 }
 
-/* The row's header if it has a true one, which a foreign table's row has not. */
-static HeapTupleHeader
-header_of(TupleTableSlot *row)
-{
-	return row != NULL && TTS_IS_BUFFERTUPLE(row)
-			   ? ((BufferHeapTupleTableSlot *) row)->base.tuple->t_data
-			   : NULL;
-}
-
 /* COPY FREEZE's rows have no combo id, so once replaced they give the command that did that. */
 static CommandId
 command_that_made(HeapTupleHeader row)
@@ -210,8 +202,8 @@ command_that_made(HeapTupleHeader row)
 static void
 fill_commands(NewEntry *entry, const Change *change)
 {
-	HeapTupleHeader old = header_of(change->old_row);
-	HeapTupleHeader new = header_of(change->new_row);
+	HeapTupleHeader old = row_header(change->old_row);
+	HeapTupleHeader new = row_header(change->new_row);
 	CommandId command;
 
 	if (new != NULL)
@@ -239,15 +231,15 @@ fill_author(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 }
 
 static void
-refresh_context(Statement *statement, Cache *cache)
+refresh_context(Statement *statement, Cache *cache, Oid active_role)
 {
 	MemoryContext caller = MemoryContextSwitchTo(statement->context);
 
 	statement->shared = statement->cached->constants;
-	context_fill(&statement->shared, cache, statement->cached->plan->stores_query);
+	context_fill(&statement->shared, cache, active_role, statement->cached->plan->stores_query);
 	statement->has_context = true;
 	statement->context_version = context_version;
-	statement->user = GetUserId();
+	statement->active_role = active_role;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -257,6 +249,7 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 {
 	const TriggerPlan *cached;
 	const LogPlan *plan;
+	Oid active_role = active_role_of(change);
 	NewEntry entry;
 
 	if (statement->generation != cache->generation)
@@ -274,8 +267,8 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	if (!writer_lock(cached->writer))
 		return false;
 	if (!statement->has_context || statement->context_version != context_version ||
-		statement->user != GetUserId())
-		refresh_context(statement, cache);
+		statement->active_role != active_role)
+		refresh_context(statement, cache, active_role);
 
 	entry = statement->shared;
 	if (change->operation == OP_INSERT)
@@ -318,7 +311,7 @@ try_capture(Statement *statement, const Change *change)
 
 /* Call this in a memory context that is reset for each row. */
 void
-capture(Statement *statement, const Change *change)
+capture_change(Statement *statement, const Change *change)
 {
 	if (statement->generation == cache_generation &&
 		!may_need_entry(statement->cached->plan, change))

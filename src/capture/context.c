@@ -55,18 +55,19 @@ setting_changed(const char *value, void *extra)
 
 /*
  * The values are checked when an entry is written.  A check hook would lose, with
- * only a warning, a bad value that was set before the module was loaded.
+ * only a warning, a bad value that was set before the module was loaded.  So would a module
+ * that is first loaded inside a parallel query, but for the flag.
  */
 void
 context_init(void)
 {
 	for (size_t i = 0; i < lengthof(settings); i++)
 		DefineCustomStringVariable(settings[i].name, settings[i].description, NULL,
-								   &settings[i].value, "", PGC_USERSET, 0, NULL, setting_changed,
-								   NULL);
-	DefineCustomStringVariable("rowlog.author_from",
-							   "Settings to take the author from, each as name or name:json_key.",
-							   NULL, &author_from, "", PGC_USERSET, 0, NULL, setting_changed, NULL);
+								   &settings[i].value, "", PGC_USERSET, GUC_ALLOW_IN_PARALLEL, NULL,
+								   setting_changed, NULL);
+	DefineCustomStringVariable(
+		"rowlog.author_from", "Settings to take the author from, each as name or name:json_key.",
+		NULL, &author_from, "", PGC_USERSET, GUC_ALLOW_IN_PARALLEL, NULL, setting_changed, NULL);
 	MarkGUCPrefixReserved("rowlog");
 }
 
@@ -209,7 +210,7 @@ fill_client(NewEntry *entry)
 
 /* The values live in the current memory context, or in the cache. */
 void
-context_fill(NewEntry *entry, Cache *cache, bool with_query)
+context_fill(NewEntry *entry, Cache *cache, Oid active_role, bool with_query)
 {
 	Span query = with_query ? span_of(debug_query_string) : NULL_SPAN;
 
@@ -220,7 +221,7 @@ context_fill(NewEntry *entry, Cache *cache, bool with_query)
 	entry_set(entry, LOG_STATEMENT_AT, TimestampTzGetDatum(GetCurrentStatementStartTimestamp()));
 	entry_set(entry, LOG_TRANSACTION_ID, Int64GetDatum(top_transaction_id()));
 	entry_set(entry, LOG_LOGIN_ROLE, role_name(cache, GetSessionUserId()));
-	entry_set(entry, LOG_ACTIVE_ROLE, role_name(cache, GetUserId()));
+	entry_set(entry, LOG_ACTIVE_ROLE, role_name(cache, active_role));
 	fill_client(entry);
 	fill_reasons(entry);
 }

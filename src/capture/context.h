@@ -8,6 +8,6 @@
 extern uint64 context_version;
 
 extern void context_init(void);
-extern void context_fill(NewEntry *entry, Cache *cache, bool with_query);
+extern void context_fill(NewEntry *entry, Cache *cache, Oid active_role, bool with_query);
 
 #endif

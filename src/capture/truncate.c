@@ -18,6 +18,7 @@
 
 #include "capture/capture.h"
 #include "capture/truncate.h"
+#include "capture/truncate_watch.h"
 #include "config/triggers.h"
 #include "journal/journal.h"
 #include "store/batch.h"
@@ -53,11 +54,12 @@ capture_rows(Relation rel, Oid trigger)
 		MemoryContext caller = MemoryContextSwitchTo(per_row);
 
 		CHECK_FOR_INTERRUPTS();
-		capture(statement, &change);
+		capture_change(statement, &change);
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_row);
 	}
 	batch_flush(); /* the same command may truncate the log */
+	truncate_watch(rel);
 	MemoryContextDelete(per_row);
 	ExecDropSingleTupleTableSlot(change.old_row);
 	table_endscan(scan);

@@ -122,8 +122,7 @@ store_batch(void)
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(caller);
-		rethrow_redacted(NULL, name, NULL);
+		throw_redacted(take_error(caller), name, NULL);
 	}
 	PG_END_TRY();
 	batch.stored_in = GetCurrentSubTransactionId();

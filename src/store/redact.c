@@ -3,71 +3,17 @@
  *		Report a failure to write an entry without showing the entry.
  *
  * The error was raised as the log's owner, so the server saw no reason to hide the
- * failing row.  The writer may have no right to read it.
+ * failing row.  The writer may have no right to read it.  Only the server's own messages are known
+ * well enough to be passed on; any other goes to the server's log alone.
  */
 #include "postgres.h"
 
-#include "format/pairs.h"
+#include "lib/stringinfo.h"
+
 #include "store/redact.h"
 
-/* A shorter text turns up inside ordinary words, so it counts only as a word of its own. */
-#define MIN_TELLING_LENGTH 4
-
-/* What quoting as SQL, hstore or JSON changes. */
-#define ESCAPED_CHARACTERS "\"'\\\b\f\n\r\t"
-
-static bool
-in_word(char c)
-{
-	return IS_HIGHBIT_SET(c) || isalnum((unsigned char) c);
-}
-
-static bool
-mentions_piece(const char *message, const char *piece)
-{
-	size_t length = strlen(piece);
-
-	for (const char *found = message; (found = strstr(found, piece)) != NULL; found++)
-		if (length >= MIN_TELLING_LENGTH ||
-			((found == message || !in_word(found[-1])) && !in_word(found[length])))
-			return true;
-	return false;
-}
-
-/* Piece by piece, since the message may hold the value in quoted form. */
-static bool
-mentions(const char *message, Span value)
-{
-	char *rest;
-
-	if (value.len == 0)
-		return false;
-	for (char *piece = strtok_r(span_to_cstring(value), ESCAPED_CHARACTERS, &rest); piece != NULL;
-		 piece = strtok_r(NULL, ESCAPED_CHARACTERS, &rest))
-		if (mentions_piece(message, piece))
-			return true;
-	return false;
-}
-
-static bool
-mentions_entry(const char *message, const NewEntry *entry)
-{
-	static const LogField texts[] = {LOG_PK, LOG_OLD_PK, LOG_AUTHOR};
-	static const LogField stores[] = {LOG_DATA_OLD, LOG_DATA_NEW};
-
-	for (size_t i = 0; i < lengthof(texts); i++)
-		if (!entry->isnull[texts[i]] && mentions(message, span_of_text(entry->values[texts[i]])))
-			return true;
-	for (size_t i = 0; i < lengthof(stores); i++)
-	{
-		HStore *store = (HStore *) DatumGetPointer(entry->values[stores[i]]);
-
-		for (int pair = 0; pair < (int) HS_COUNT(store); pair++)
-			if (mentions(message, pairs_value(store, pair)))
-				return true;
-	}
-	return false;
-}
+/* Stands for the C function that raised an error, which SQL cannot forge. */
+#define REDACTED_MARK "throw_redacted"
 
 /* In these classes the server puts values in the detail, never in the message. */
 static bool
@@ -86,6 +32,8 @@ server_message_is_safe(const ErrorData *error)
 			return true;
 		default:
 			return error->sqlerrcode == ERRCODE_INSUFFICIENT_PRIVILEGE ||
+				   error->sqlerrcode == ERRCODE_DATA_CORRUPTED ||
+				   error->sqlerrcode == ERRCODE_INDEX_CORRUPTED ||
 				   error->sqlerrcode == ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED;
 	}
 }
@@ -109,64 +57,75 @@ without_arguments(const char *format)
 	return out->data;
 }
 
-/* As much of the message as shows no value. */
-static const char *
-safe_message(const ErrorData *error, const char *message, const NewEntry *entry)
+/* Procedural languages have their own message domains, so no RAISE passes for the server's. */
+static bool
+is_from_server(const ErrorData *error)
 {
-	bool from_server =
-		strcmp(error->domain, PG_TEXTDOMAIN("postgres")) == 0 && error->message_id != NULL;
-
-	if (entry == NULL || (from_server && server_message_is_safe(error)))
-		return message;
-
-	/* A data exception may quote a mere part of a value, which no search would find. */
-	if (from_server && (ERRCODE_TO_CATEGORY(error->sqlerrcode) == ERRCODE_DATA_EXCEPTION ||
-						mentions_entry(message, entry)))
-		return without_arguments(error->message_id);
-	return mentions_entry(message, entry)
-			   ? "the error's text is withheld, because it quotes the entry"
-			   : message;
+	return strcmp(error->domain, PG_TEXTDOMAIN("postgres")) == 0 && error->message_id != NULL;
 }
 
-/* Call this in PG_CATCH.  "unfit_column" is the log's column that refused its value, if any.  A
- * batch, which runs no code of the user's, has no "entry". */
-void
-rethrow_redacted(const NewEntry *entry, const char *log_name, Form_pg_attribute unfit_column)
+/* As much of the message as can show no value. */
+static const char *
+safe_message(const ErrorData *error)
 {
-	ErrorData *error = CopyErrorData();
-	const char *original = error->message ? error->message : "";
-	const char *cause = original;
+	if (!is_from_server(error))
+		return "code on the log raised an error, whose text is withheld";
+	return server_message_is_safe(error) ? error->message : without_arguments(error->message_id);
+}
 
+/* Unlike ReThrowError(), this collects the context anew, which is now the writer's alone. */
+static void
+throw_in_writers_context(ErrorData *error)
+{
+	error->funcname = REDACTED_MARK;
+	error->context = error->internalquery = NULL;
+	error->internalpos = error->cursorpos = 0;
+	ThrowErrorData(error);
+	pg_unreachable();
+}
+
+/* Call this first in PG_CATCH, with the memory context from before PG_TRY. */
+ErrorData *
+take_error(MemoryContext context)
+{
+	ErrorData *error;
+
+	MemoryContextSwitchTo(context);
+	error = CopyErrorData();
 	FlushErrorState();
+	return error;
+}
 
-	/* Clients match on the message of a cancel.  A batch's has been through here. */
-	if (error->sqlerrcode != ERRCODE_QUERY_CANCELED &&
-		!span_equal(span_of(error->funcname), span_of(__func__)))
+/* "unfit_column" is the log's column that refused its value, if that was the error. */
+void
+throw_redacted(ErrorData *error, const char *log_name, Form_pg_attribute unfit_column)
+{
+	const char *cause;
+
+	/* Clients match on a cancel's message.  A batch or a nested write has been through here. */
+	if ((error->funcname != NULL && strcmp(error->funcname, REDACTED_MARK) == 0) ||
+		(is_from_server(error) && error->sqlerrcode == ERRCODE_QUERY_CANCELED))
+		throw_in_writers_context(error);
+
+	if (unfit_column != NULL)
 	{
-		if (unfit_column != NULL)
-		{
-			cause = psprintf("the value does not fit its column \"%s\"",
-							 NameStr(unfit_column->attname));
-			error->column_name = NameStr(unfit_column->attname);
-		}
-		else
-			cause = safe_message(error, original, entry);
-		error->message = psprintf("could not write an entry to %s: %s", log_name, cause);
+		error->column_name = NameStr(unfit_column->attname);
+		cause = psprintf("the value does not fit its column \"%s\"", error->column_name);
+		error->hint = "rowlog.create_log() retypes operation, author and pk to text.";
+	}
+	else
+	{
+		cause = safe_message(error);
+		error->hint =
+			is_from_server(error) ? NULL : "It could quote the entry. The server's log has it.";
 	}
 
 	/* The server's log gets what the client does not. */
-	if (cause != original)
-		error->detail_log = unconstify(char *, original);
+	if (cause != error->message)
+		error->detail_log = error->message;
 	else if (error->detail_log == NULL)
 		error->detail_log = error->detail;
-	error->detail = error->context = error->internalquery = NULL;
-	error->hint =
-		unfit_column ? "rowlog.create_log() retypes operation, author and pk to text." : NULL;
-	if (entry == NULL)
-		error->funcname = __func__;
-	error->internalpos = error->cursorpos = 0;
-
-	/* Unlike ReThrowError(), this collects the context anew, which is now the writer's alone. */
-	ThrowErrorData(error);
-	pg_unreachable();
+	error->detail = NULL;
+	error->message = psprintf("could not write an entry to %s: %s", log_name, cause);
+	throw_in_writers_context(error);
 }

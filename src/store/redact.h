@@ -1,9 +1,9 @@
 #ifndef ROWLOG_REDACT_H
 #define ROWLOG_REDACT_H
 
-#include "format/log_columns.h"
+#include "catalog/pg_attribute.h"
 
-extern void rethrow_redacted(const NewEntry *entry, const char *log_name,
-							 Form_pg_attribute unfit_column);
+extern ErrorData *take_error(MemoryContext context);
+extern void throw_redacted(ErrorData *error, const char *log_name, Form_pg_attribute unfit_column);
 
 #endif

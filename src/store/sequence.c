@@ -1,9 +1,10 @@
 /*
  * sequence.c
- *		Use sequences without changing what lastval() tells the writer.
+ *		Advance a log's sequence without changing what lastval() tells the writer.
  *
- * Clients such as PHP's PDO learn a new row's id from lastval(), and the server
- * has no way to call nextval() that leaves it alone.
+ * Clients such as PHP's PDO learn a new row's id from lastval(), and the server has no way to call
+ * nextval() that leaves it alone.  So this file repeats what the server's commands/sequence.c does
+ * to the page, and compat.h stops the build on a version that it was not compared with.
  */
 #include "postgres.h"
 
@@ -12,18 +13,19 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_sequence.h"
-#include "commands/sequence.h"
+#include "nodes/nodeFuncs.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "config/extension.h"
-#include "config/log_table.h"
-#include "store/cache.h"
+#include "compat.h"
 #include "store/sequence.h"
-#include "util/owner.h"
+
+/* The server's SEQ_MAGIC, which is all that a sequence page's special space holds. */
+#define SEQUENCE_PAGE_MAGIC 0x1717
 
 /* One WAL record covers this many values, as in the server's sequence.c. */
 #define VALUES_PER_RECORD 32
@@ -41,32 +43,36 @@ sequence_definition(Oid relid)
 	return definition;
 }
 
-/* Can sequence_next() serve it? */
-bool
-sequence_ascends(Oid relid)
+/* The sequence of a serial or identity column's default, if the current user may advance it. */
+static Oid
+sequence_of(Node *expression)
 {
-	FormData_pg_sequence definition;
+	Oid type = exprType(expression);
+	Const *name;
 
-	if (get_rel_relkind(relid) != RELKIND_SEQUENCE)
-		return false;
-	definition = sequence_definition(relid);
-	return definition.seqincrement > 0 && definition.seqmin >= 0 && !definition.seqcycle;
+	if (type != INT8OID && type != INT4OID && type != INT2OID)
+		return InvalidOid;
+	expression = strip_implicit_coercions(expression);
+	if (IsA(expression, NextValueExpr))
+		return ((NextValueExpr *) expression)->seqid;
+	if (!IsA(expression, FuncExpr) || ((FuncExpr *) expression)->funcid != F_NEXTVAL)
+		return InvalidOid;
+	name = linitial(((FuncExpr *) expression)->args);
+	if (!IsA(name, Const) || name->constisnull ||
+		get_rel_relkind(DatumGetObjectId(name->constvalue)) != RELKIND_SEQUENCE ||
+		pg_class_aclcheck(DatumGetObjectId(name->constvalue), GetUserId(),
+						  ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
+		return InvalidOid;
+	return DatumGetObjectId(name->constvalue);
 }
 
-/* ALTER SEQUENCE gives it a new file: in this transaction that ends the cache, in another it waits.
- */
+/* Locks the sequence and reads its definition.  Returns its page, pinned. */
 static Buffer
-pin_page(QuietSequence *sequence)
+open_sequence(QuietSequence *sequence)
 {
-	FormData_pg_sequence definition;
-	Relation rel;
+	Relation rel = relation_open(sequence->relid, RowExclusiveLock);
+	FormData_pg_sequence definition = sequence_definition(sequence->relid);
 
-	if (sequence->locked_in == lock_epoch &&
-		ReadRecentBuffer(sequence_file(sequence->record), MAIN_FORKNUM, 0, sequence->buffer))
-		return sequence->buffer;
-
-	rel = relation_open(sequence->relid, RowExclusiveLock);
-	definition = sequence_definition(sequence->relid);
 	sequence->increment = definition.seqincrement;
 	sequence->maximum = definition.seqmax;
 	sequence->needs_wal = RelationNeedsWAL(rel);
@@ -75,6 +81,58 @@ pin_page(QuietSequence *sequence)
 	sequence->locked_in = lock_epoch;
 	relation_close(rel, NoLock);
 	return sequence->buffer;
+}
+
+/* NULL unless the default is just the next value of a sequence that ascends and does not cycle. */
+QuietSequence *
+sequence_for_default(Cache *cache, Node *expression)
+{
+	Oid relid = sequence_of(expression);
+	FormData_pg_sequence definition;
+	QuietSequence *sequence;
+
+	if (!OidIsValid(relid))
+		return NULL;
+	cache_watch(cache, relid);
+	definition = sequence_definition(relid);
+	if (definition.seqincrement <= 0 || definition.seqmin < 0 || definition.seqcycle)
+		return NULL;
+	sequence = palloc0(sizeof(QuietSequence));
+	sequence->relid = relid;
+	sequence->cache = cache;
+	sequence->caches_values = definition.seqcache > 1;
+	return sequence;
+}
+
+/*
+ * Any ALTER SEQUENCE that matters here gives the sequence a new file, which makes the cache stale:
+ * at once in this transaction, and when we get the lock in another.
+ */
+static Buffer
+pin_page(QuietSequence *sequence)
+{
+	if (!BufferIsValid(sequence->buffer))
+		return open_sequence(sequence);
+	if (sequence->locked_in != lock_epoch)
+	{
+		LockRelationOid(sequence->relid, RowExclusiveLock);
+		sequence->locked_in = lock_epoch;
+	}
+	if (!sequence->cache->stale &&
+		ReadRecentBuffer(sequence_file(sequence->record), MAIN_FORKNUM, 0, sequence->buffer))
+		return sequence->buffer;
+	return open_sequence(sequence);
+}
+
+static void
+check_magic(const QuietSequence *sequence, Page page)
+{
+	uint32 magic = *(uint32 *) PageGetSpecialPointer(page);
+
+	if (magic != SEQUENCE_PAGE_MAGIC)
+		ereport(
+			ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+			errmsg("bad magic number in the sequence with OID %u: %08X", sequence->relid, magic));
 }
 
 /*
@@ -97,7 +155,9 @@ sequence_next(QuietSequence *sequence)
 	GetTopTransactionId(); /* so that commit flushes the record */
 	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	page = BufferGetPage(buffer);
+	check_magic(sequence, page);
 	item = PageGetItemId(page, FirstOffsetNumber);
+	Assert(ItemIdIsNormal(item));
 	tuple = (HeapTupleHeader) PageGetItem(page, item);
 	state = (Form_pg_sequence_data) ((char *) tuple + tuple->t_hoff);
 
@@ -142,56 +202,4 @@ sequence_next(QuietSequence *sequence)
 
 	UnlockReleaseBuffer(buffer);
 	return value;
-}
-
-/*
- * For the log's own triggers and functions, which may call nextval().  A superuser
- * can get only one error from lastval(), raised before it takes any resource, so
- * catching that needs no subtransaction.
- */
-SavedLastval
-lastval_save(void)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	OwnerScope scope = owner_switch_user(BOOTSTRAP_SUPERUSERID, 0);
-	volatile SavedLastval saved = {0};
-
-	PG_TRY();
-	{
-		saved.value = DatumGetInt64(DirectFunctionCall1(lastval, (Datum) 0));
-		saved.defined = true;
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(caller);
-		if (geterrcode() != ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE)
-			PG_RE_THROW();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	owner_end(scope);
-	return saved;
-}
-
-/* lastval() reads this connection's copy of the last sequence used, which setval() sets. */
-void
-lastval_restore(SavedLastval saved, bool even_if_equal)
-{
-	SavedLastval now = lastval_save();
-	Oid helper;
-	OwnerScope scope;
-
-	/* The same number can be another sequence's, which the writer may not read. */
-	if (now.defined == saved.defined && now.value == saved.value && !(even_if_equal && now.defined))
-		return;
-	if (!saved.defined)
-	{
-		ResetSequenceCaches();
-		return;
-	}
-	helper = get_relname_relid("lastval_seq", extension_schema());
-	scope = owner_switch_user(BOOTSTRAP_SUPERUSERID, 0);
-	nextval_internal(helper, false);
-	DirectFunctionCall2(setval_oid, ObjectIdGetDatum(helper), Int64GetDatum(saved.value));
-	owner_end(scope);
 }

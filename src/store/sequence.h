@@ -3,26 +3,25 @@
 
 #include "commands/sequence.h"
 
+#include "store/cache.h"
+
+/* A sequence that is advanced without a trace in the connection's currval() and lastval(). */
 typedef struct QuietSequence
 {
 	Oid relid;
-	uint64 locked_in; /* the lock_epoch in which the rest was read */
+	Cache *cache;	  /* that it lives in */
+	uint64 locked_in; /* a lock_epoch */
+
+	/* These hold until the cache is stale. */
 	int64 increment;
 	int64 maximum;
 	bool needs_wal;
-	xl_seq_rec record; /* names its file */
-	Buffer buffer;	   /* where its page was last seen, not pinned */
+	bool caches_values; /* nextval() would take several at a time */
+	xl_seq_rec record;	/* names its file */
+	Buffer buffer;		/* where its page was last seen, not pinned */
 } QuietSequence;
 
-typedef struct SavedLastval
-{
-	bool defined;
-	int64 value;
-} SavedLastval;
-
-extern bool sequence_ascends(Oid relid);
+extern QuietSequence *sequence_for_default(Cache *cache, Node *expression);
 extern int64 sequence_next(QuietSequence *sequence);
-extern SavedLastval lastval_save(void);
-extern void lastval_restore(SavedLastval saved, bool even_if_equal);
 
 #endif

@@ -3,9 +3,12 @@
  *		Insert a finished row through the access methods, as logical
  *		replication's apply worker does, with the executor state kept.
  *
- * No reference to a relation is held between rows: that would make DDL in the same
- * transaction fail.  The pointers stay valid all the same, because the server frees
- * a relcache entry only after an invalidation, which marks the cache stale.
+ * No reference to a relation is held between rows: that would make DDL in the same transaction
+ * fail.  Yet the kept state points into relcache entries: the ResultRelInfo does, and so does what
+ * GIN, GiST and BRIN leave in ii_AmCache.  The server frees an entry only on an invalidation, which
+ * marks the cache stale.  So there is one rule, which pin_target() follows: take every lock first,
+ * because locking reads invalidations; then see that the cache is not stale; then reference the
+ * table and all its indexes, which from then on are rebuilt in place, as under any INSERT.
  */
 #include "postgres.h"
 
@@ -20,6 +23,7 @@
 #include "executor/nodeModifyTable.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/partcache.h"
 
 #include "compat.h"
 #include "store/append.h"
@@ -33,45 +37,22 @@
 /* How often, in blocks, a table that is being appended to is asked for empty pages. */
 #define BLOCKS_PER_LOOK 16
 
-/* Most entries miss the log's partial index, so it is locked only for those that do not. */
-typedef struct PartialIndex
-{
-	Oid relid;
-	IndexInfo *info;
-	ExprState *predicate;
-} PartialIndex;
-
+/* One table that holds rows of the log. */
 typedef struct Target
 {
 	Oid relid;
-	List *indexes; /* of Oid, those in "info" */
-	List *partial_indexes;
+	List *indexes;	  /* of Oid, those in "info" */
 	uint64 locked_in; /* a lock_epoch */
-	bool needs_executor;
-	bool needs_guard;
+	CodeRisk risk;	  /* of storing a row here */
+	CodeRisk executor_risk;
+	bool can_batch;
 	ResultRelInfo *info;
-	AttrMap *map; /* from the log's column order, if this leaf's differs */
+	ExprState *bounds; /* a leaf's partition constraint, which can be tested without its lock */
+	AttrMap *map;	   /* from the log's column order, if this leaf's differs */
 	TupleTableSlot *slot;
 	BlockNumber last_block;
 	int insert_options;
-	bool can_batch;
 } Target;
-
-/* Would an INSERT do more than check the row, store it and index it? */
-bool
-needs_executor(Relation rel)
-{
-	TriggerDesc *triggers = rel->trigdesc;
-
-	if (triggers != NULL &&
-		(triggers->trig_insert_before_row || triggers->trig_insert_after_row ||
-		 triggers->trig_insert_before_statement || triggers->trig_insert_after_statement))
-		return true;
-	for (int i = 0; rel->rd_rules != NULL && i < rel->rd_rules->numLocks; i++)
-		if (rel->rd_rules->rules[i]->event == CMD_INSERT)
-			return true;
-	return rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity;
-}
 
 /*
  * Routing to a foreign table needs a real query.  And the leaves under a DEFAULT partition are
@@ -111,25 +92,12 @@ can_refuse_entry(Relation index)
 }
 
 static void
-add_index(Targets *targets, Target *target, Relation index, IndexInfo *info)
+add_index(Targets *targets, Target *target, Relation index)
 {
-	PartialIndex *partial;
-
 	cache_watch(targets->cache, RelationGetRelid(index));
-	target->needs_guard |= index_needs_guard(index);
+	add_risk(&target->risk, index_risk(index));
 	target->can_batch &= !can_refuse_entry(index);
-	if (info->ii_Predicate == NIL)
-	{
-		target->info->ri_IndexRelationDescs[list_length(target->indexes)] = index;
-		target->info->ri_IndexRelationInfo[list_length(target->indexes)] = info;
-		target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
-		return;
-	}
-	partial = palloc(sizeof(PartialIndex));
-	*partial = (PartialIndex){RelationGetRelid(index), info,
-							  ExecPrepareQual(info->ii_Predicate, targets->estate)};
-	target->partial_indexes = lappend(target->partial_indexes, partial);
-	index_close(index, NoLock);
+	target->indexes = lappend_oid(target->indexes, RelationGetRelid(index));
 }
 
 /* Returns it pinned. */
@@ -152,30 +120,33 @@ build_target(Targets *targets, Oid relid, TupleDesc log_desc)
 	target->relid = relid;
 	target->locked_in = lock_epoch;
 	target->info = info;
-	target->needs_executor = needs_executor(rel);
-	target->needs_guard = table_needs_guard(rel);
+	target->executor_risk = executor_risk(rel);
+	target->risk = table_risk(rel);
+	if (targets->partitioned)
+		target->bounds = ExecPrepareCheck(RelationGetPartitionQual(rel), targets->estate);
 	target->insert_options = append_options(rel);
 	target->can_batch = true;
 	for (int i = 0; i < info->ri_NumIndices; i++)
-		add_index(targets, target, info->ri_IndexRelationDescs[i], info->ri_IndexRelationInfo[i]);
-	info->ri_NumIndices = list_length(target->indexes);
-	target->can_batch &= !target->needs_guard;
+		add_index(targets, target, info->ri_IndexRelationDescs[i]);
+	target->can_batch &= target->risk == RISK_NONE;
 	target->map = build_attrmap_if_needed(log_desc, RelationGetDescr(rel));
 	if (target->map != NULL)
 		target->slot =
 			MakeSingleTupleTableSlot(CreateTupleDescCopy(RelationGetDescr(rel)), &TTSOpsVirtual);
-	targets->cache->watches_code |= target->needs_guard;
+	targets->cache->watches_code |= target->risk != RISK_NONE;
 	targets->known = lcons(target, targets->known);
 	MemoryContextSwitchTo(caller);
 	return target;
 }
 
-/* False if the target is out of date. */
+/* False if the target is out of date.  See the rule at the top of the file. */
 static bool
 pin_target(Targets *targets, Target *target)
 {
 	ResultRelInfo *info = target->info;
 
+	if (unlikely(targets->cache->stale))
+		return false;
 	if (unlikely(target->locked_in != lock_epoch))
 	{
 		ListCell *cell;
@@ -187,6 +158,7 @@ pin_target(Targets *targets, Target *target)
 		target->locked_in = lock_epoch;
 	}
 #ifdef RELCACHE_FORCE_RELEASE
+	/* Such a server frees an entry when it is closed, with no invalidation. */
 	cache_discard(targets->cache);
 #endif
 	if (unlikely(targets->cache->stale))
@@ -245,6 +217,20 @@ move_to_front(Targets *targets, int position)
 	linitial(targets->known) = target;
 }
 
+/* An INSERT locks no leaf but the row's own, so this takes no lock. */
+static bool
+takes_row(Targets *targets, Target *target, TupleTableSlot *row, Guard *guard)
+{
+	ExprContext *context;
+
+	if (!targets->partitioned)
+		return true;
+	guard_against(guard, Min(target->risk, RISK_SETTINGS));
+	context = GetPerTupleExprContext(targets->estate);
+	context->ecxt_scantuple = row_for(target, row);
+	return ExecCheck(target->bounds, context);
+}
+
 /* The pinned target for the row.  It is nearly always the one that took the last row. */
 static Target *
 choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
@@ -256,20 +242,17 @@ choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
 	{
 		Target *target = lfirst(cell);
 
-		if (foreach_current_index(cell) == MAX_LEAVES_TRIED || !pin_target(targets, target))
+		if (foreach_current_index(cell) == MAX_LEAVES_TRIED || targets->cache->stale)
 			break;
-		if (target->needs_guard)
-			guard_raise(guard);
-		if (!targets->partitioned ||
-			ExecPartitionCheck(target->info, row_for(target, row), targets->estate, false))
+		if (takes_row(targets, target, row, guard) && pin_target(targets, target))
 		{
 			move_to_front(targets, foreach_current_index(cell));
 			return target;
 		}
-		unpin_target(target);
 	}
 
-	guard_raise(guard);
+	/* Routing and building can both run the functions in the log's expressions. */
+	guard_against(guard, RISK_SETTINGS);
 	if (targets->partitioned)
 		relid = route(targets->log, row);
 	foreach(cell, targets->known)
@@ -285,6 +268,7 @@ choose_target(Targets *targets, TupleTableSlot *row, Guard *guard)
 	return build_target(targets, relid, row->tts_tupleDescriptor);
 }
 
+/* Into the heap.  See append.h for the choice of page. */
 static void
 store_row(Target *target, TupleTableSlot *row)
 {
@@ -315,36 +299,20 @@ index_row(ResultRelInfo *info, TupleTableSlot *row, EState *estate)
 		}
 }
 
-/* Even DROP INDEX CONCURRENTLY waits for our lock on the table, so the index is still there. */
-static void
-index_row_if_wanted(Target *target, PartialIndex *partial, TupleTableSlot *row, EState *estate)
-{
-	ResultRelInfo one;
-	Relation index;
-
-	GetPerTupleExprContext(estate)->ecxt_scantuple = row;
-	if (!partial->info->ii_ReadyForInserts ||
-		!ExecQual(partial->predicate, GetPerTupleExprContext(estate)))
-		return;
-	index = index_open(partial->relid, RowExclusiveLock);
-	one = *target->info;
-	one.ri_NumIndices = 1;
-	one.ri_IndexRelationDescs = &index;
-	one.ri_IndexRelationInfo = &partial->info;
-	index_row(&one, row, estate);
-	index_close(index, NoLock);
-}
-
-/* False, with nothing done, if the row's table needs a real INSERT. */
-bool
+/*
+ * Stores the row and returns RISK_NONE.  If the row's table needs a real INSERT, it does nothing
+ * and returns the risk of that.
+ */
+CodeRisk
 targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 {
 	Target *target = choose_target(targets, row, guard);
 	ResultRelInfo *info = target->info;
 	Relation rel = info->ri_RelationDesc;
-	ListCell *cell;
 
-	if (!target->needs_executor)
+	Assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
+	guard_against(guard, target->risk);
+	if (target->executor_risk == RISK_NONE)
 	{
 		row = row_for(target, row);
 		row->tts_tableOid = target->relid;
@@ -358,11 +326,9 @@ targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard)
 		{
 			store_row(target, row);
 			index_row(info, row, targets->estate);
-			foreach(cell, target->partial_indexes)
-				index_row_if_wanted(target, lfirst(cell), row, targets->estate);
 		}
 		ExecClearTuple(row);
 	}
 	unpin_target(target);
-	return !target->needs_executor;
+	return target->executor_risk;
 }

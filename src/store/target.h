@@ -16,8 +16,7 @@ typedef struct Targets
 	List *known; /* of Target, the last used first */
 } Targets;
 
-extern bool targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard);
-extern bool needs_executor(Relation rel);
+extern CodeRisk targets_insert(Targets *targets, TupleTableSlot *row, Guard *guard);
 extern bool partitions_need_executor(Cache *cache, Oid log);
 
 #endif

@@ -2,8 +2,9 @@
  * writer.c
  *		Turn an entry into a row of its log, as the log's owner.
  *
- * The row goes in through target.c, unless the log has triggers, rules or forced
- * row security.  Then it takes a real INSERT, so that those behave as usual.
+ * The row goes in through target.c, unless it takes a real INSERT for the log to behave as usual:
+ * where the log or the row's leaf has triggers, rules or forced row security, and where the log has
+ * a foreign partition, or a default partition that is itself partitioned.
  */
 #include "postgres.h"
 
@@ -17,12 +18,12 @@
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "format/value_text.h"
 #include "store/redact.h"
+#include "store/sequence.h"
 #include "store/target.h"
 #include "store/writer.h"
 #include "util/owner.h"
@@ -35,6 +36,7 @@ typedef struct Source
 	TextCodec *conversion; /* if the field is text and the column is not */
 	QuietSequence *sequence;
 	ExprState *expression;
+	bool guarded; /* it may run code that needs the guard, or whose order among such code matters */
 } Source;
 
 struct Writer
@@ -47,8 +49,9 @@ struct Writer
 	/* The rest is built with the first entry. */
 	TupleTableSlot *row;
 	Source *sources;
-	bool needs_guard;
+	CodeRisk risk; /* of the sources, and of the INSERT if one is needed */
 	bool needs_executor;
+	Guard guard; /* of the entry that is being written */
 	Targets targets;
 	SPIPlanPtr statement;
 };
@@ -90,33 +93,11 @@ writer_lock(Writer *writer)
 	return !writer->targets.cache->stale;
 }
 
-/* The sequence of a bigserial or identity column, if sequence_next() can stand in. */
-static Oid
-plain_sequence(Node *expression)
-{
-	Oid relid = InvalidOid;
-
-	if (exprType(expression) != INT8OID)
-		return InvalidOid;
-	if (IsA(expression, NextValueExpr))
-		relid = ((NextValueExpr *) expression)->seqid;
-	else if (IsA(expression, FuncExpr) && ((FuncExpr *) expression)->funcid == F_NEXTVAL)
-	{
-		Const *name = linitial(((FuncExpr *) expression)->args);
-
-		if (IsA(name, Const) && !name->constisnull &&
-			pg_class_aclcheck(DatumGetObjectId(name->constvalue), GetUserId(),
-							  ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK)
-			relid = DatumGetObjectId(name->constvalue);
-	}
-	return OidIsValid(relid) && sequence_ascends(relid) ? relid : InvalidOid;
-}
-
 static void
 build_default(Writer *writer, Relation rel, Form_pg_attribute attr, Source *source)
 {
 	Node *expression = build_column_default(rel, attr->attnum);
-	Oid sequence;
+	CodeRisk risk;
 
 	/* A domain may refuse NULL. */
 	if (expression == NULL && get_typtype(attr->atttypid) == TYPTYPE_DOMAIN)
@@ -126,17 +107,34 @@ build_default(Writer *writer, Relation rel, Form_pg_attribute attr, Source *sour
 	if (expression == NULL)
 		return;
 
-	if (OidIsValid(sequence = plain_sequence(expression)))
-	{
-		cache_watch(writer->targets.cache, sequence);
-		source->sequence = palloc0(sizeof(QuietSequence));
-		source->sequence->relid = sequence;
-		return;
-	}
-	writer->needs_guard |= expression_needs_guard(expression);
+	source->sequence = sequence_for_default(writer->targets.cache, expression);
+	risk = source->sequence != NULL ? RISK_NONE : expression_risk(expression);
+	add_risk(&writer->risk, risk);
+	source->guarded = risk != RISK_NONE;
 	source->expression = ExecPrepareExpr((Expr *) expression, writer->targets.estate);
 }
 
+/*
+ * Code on the log may ask for currval() of the log's own sequence, which only the server's
+ * nextval() defines.  The guard puts lastval() back for such code anyway.  A sequence with a CACHE
+ * stays quiet, because its ids would not keep the order of the changes.
+ */
+static void
+use_servers_nextval(Writer *writer, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Source *source = &writer->sources[i];
+
+		if (source->sequence != NULL && !source->sequence->caches_values)
+		{
+			source->sequence = NULL;
+			source->guarded = true;
+		}
+	}
+}
+
+/* Planning an expression can run its functions, hence the search_path. */
 static void
 build_writer(Writer *writer)
 {
@@ -144,12 +142,15 @@ build_writer(Writer *writer)
 	MemoryContext caller = MemoryContextSwitchTo(cache->context);
 	Relation rel = table_open(writer->log.relid, NoLock);
 	TupleDesc desc = RelationGetDescr(rel);
+	int settings_level = pin_search_path();
 
 	writer->targets.estate = CreateExecutorState();
 	writer->targets.partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
-	writer->needs_executor =
-		needs_executor(rel) ||
-		(writer->targets.partitioned && partitions_need_executor(cache, writer->log.relid));
+	writer->risk = executor_risk(rel);
+	if (writer->targets.partitioned && partitions_need_executor(cache, writer->log.relid))
+		writer->risk = RISK_SEQUENCES; /* no leaf will be looked at */
+	writer->needs_executor = writer->risk != RISK_NONE;
+	add_risk(&writer->risk, table_risk(rel));
 	writer->sources = palloc0(desc->natts * sizeof(Source));
 	for (int i = 0; i < desc->natts; i++)
 	{
@@ -170,15 +171,19 @@ build_writer(Writer *writer)
 			text_codec_init(source->conversion, attr->atttypid, attr->atttypmod);
 
 			/* Anything else may have a domain's checks inside. */
-			writer->needs_guard |=
+			source->guarded =
 				attr->atttypid >= FirstGenbkiObjectId && !type_is_enum(attr->atttypid);
+			add_risk(&writer->risk, source->guarded ? RISK_SETTINGS : RISK_NONE);
 		}
 		else if (source->field < 0 && !attr->attisdropped && !attr->attgenerated)
 			build_default(writer, rel, attr, source);
 	}
-	cache->watches_code |= writer->needs_guard;
+	if (writer->risk == RISK_SEQUENCES)
+		use_servers_nextval(writer, desc->natts);
+	cache->watches_code |= writer->risk != RISK_NONE;
 	writer->row = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(desc), &TTSOpsVirtual);
 	table_close(rel, NoLock);
+	AtEOXact_GUC(false, settings_level);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -202,19 +207,29 @@ convert(TextCodec *codec, Span text)
 	return value;
 }
 
-static void
-fill_row(Writer *writer, const NewEntry *entry)
+/* With the cast that a serial column's default has. */
+static Datum
+next_id(QuietSequence *sequence, Oid type)
 {
-	TupleTableSlot *row = writer->row;
-	Datum *values = row->tts_values;
-	bool *isnull = row->tts_isnull;
-	int count = row->tts_tupleDescriptor->natts;
+	Datum value = Int64GetDatum(sequence_next(sequence));
 
-	ExecClearTuple(row);
-	for (int i = 0; i < count; i++)
+	return type == INT8OID ? value : DirectFunctionCall1(type == INT4OID ? int84 : int82, value);
+}
+
+/* Fills either the guarded columns or the others. */
+static inline void
+fill_columns(Writer *writer, const NewEntry *entry, bool guarded)
+{
+	TupleDesc desc = writer->row->tts_tupleDescriptor;
+	Datum *values = writer->row->tts_values;
+	bool *isnull = writer->row->tts_isnull;
+
+	for (int i = 0; i < desc->natts; i++)
 	{
 		const Source *source = &writer->sources[i];
 
+		if (source->guarded != guarded)
+			continue;
 		if (source->field >= 0)
 		{
 			values[i] = entry->values[source->field];
@@ -228,7 +243,7 @@ fill_row(Writer *writer, const NewEntry *entry)
 		}
 		else if (source->sequence != NULL)
 		{
-			values[i] = Int64GetDatum(sequence_next(source->sequence));
+			values[i] = next_id(source->sequence, TupleDescAttr(desc, i)->atttypid);
 			isnull[i] = false;
 		}
 		else if (source->expression != NULL)
@@ -237,7 +252,23 @@ fill_row(Writer *writer, const NewEntry *entry)
 		else
 			isnull[i] = true;
 	}
-	ExecStoreVirtualTuple(row);
+}
+
+/*
+ * A default such as current_schema() is worked out before the guard goes up, so that it gives what
+ * it would in the writer's own INSERT, whatever other code the log has.
+ */
+static void
+fill_row(Writer *writer, const NewEntry *entry)
+{
+	ExecClearTuple(writer->row);
+	fill_columns(writer, entry, false);
+	if (writer->risk != RISK_NONE)
+	{
+		guard_against(&writer->guard, writer->risk);
+		fill_columns(writer, entry, true);
+	}
+	ExecStoreVirtualTuple(writer->row);
 }
 
 /* The statement takes one parameter for each column, used or not. */
@@ -287,28 +318,27 @@ run_statement(Writer *writer)
 static void
 insert_as_owner(Writer *writer, const NewEntry *entry)
 {
-	OwnerScope scope = owner_switch_user(writer->log.owner, 0);
-	Guard guard = {.may_have_called_nextval = writer->needs_guard};
+	CodeRisk insert_risk;
+
+	guard_begin(&writer->guard, writer->log.owner);
 
 	/* A read-only transaction may change a temporary table, whose log need not be one. */
 	if (unlikely(XactReadOnly) && get_rel_persistence(writer->log.relid) != RELPERSISTENCE_TEMP)
 		PreventCommandIfReadOnly("INSERT");
 
-	/* Building counts too: planning an expression can run its functions. */
-	if (writer->row == NULL || writer->needs_guard)
-		guard_raise(&guard);
 	if (writer->row == NULL)
 		build_writer(writer);
 	fill_row(writer, entry);
-	if (writer->needs_executor || !targets_insert(&writer->targets, writer->row, &guard))
+	insert_risk = writer->needs_executor
+					  ? writer->risk
+					  : targets_insert(&writer->targets, writer->row, &writer->guard);
+	if (insert_risk != RISK_NONE)
 	{
-		guard_raise(&guard);
-		guard.may_have_called_nextval = true;
+		guard_against(&writer->guard, insert_risk);
 		run_statement(writer);
 	}
 	ResetPerTupleExprContext(writer->targets.estate);
-	guard_lower(&guard);
-	owner_end(scope);
+	guard_end(&writer->guard);
 }
 
 /* After writer_lock().  After an error the caller must discard the cache. */
@@ -317,6 +347,7 @@ writer_insert(Writer *writer, const NewEntry *entry)
 {
 	MemoryContext caller = CurrentMemoryContext;
 
+	Assert(!writer->busy);
 	writer->busy = true;
 	PG_TRY();
 	{
@@ -324,11 +355,13 @@ writer_insert(Writer *writer, const NewEntry *entry)
 	}
 	PG_CATCH();
 	{
-		MemoryContextSwitchTo(caller);
-		rethrow_redacted(entry, writer->log.name,
-						 writer->converting ? TupleDescAttr(writer->row->tts_tupleDescriptor,
-															writer->converting - 1)
-											: NULL);
+		ErrorData *error = take_error(caller);
+
+		guard_end_after_error(&writer->guard, error->sqlerrcode);
+		throw_redacted(error, writer->log.name,
+					   writer->converting
+						   ? TupleDescAttr(writer->row->tts_tupleDescriptor, writer->converting - 1)
+						   : NULL);
 	}
 	PG_END_TRY();
 	writer->busy = false;
