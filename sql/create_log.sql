@@ -76,6 +76,37 @@ SELECT rowlog.create_log('own');
 UPDATE own SET meta = '[1]';
 SELECT rowlog.create_log('own');
 SELECT op_note, meta, shape('own') = shape('rowlog') AS complete FROM own;
+SELECT seqtypid::regtype, seqmax FROM pg_sequence WHERE seqrelid = 'own_id_seq'::regclass;
+
+-- An index that lacks entries, or cannot be searched in order, is not taken for a wanted one.
+CREATE TABLE partly (LIKE rowlog);
+CREATE INDEX ON partly (id) WHERE id > 10;
+CREATE INDEX ON partly USING hash (id);
+CREATE INDEX ON partly (old_pk COLLATE "POSIX");
+SELECT rowlog.create_log('partly');
+SELECT substring(indexdef FROM 'USING.*') FROM pg_indexes WHERE tablename = 'partly'
+EXCEPT SELECT substring(indexdef FROM 'USING.*') FROM pg_indexes WHERE schemaname = 'create_log' AND tablename = 'rowlog'
+ORDER BY 1;
+SELECT (SELECT count(*) FROM pg_index WHERE indrelid = 'partly'::regclass)
+     - (SELECT count(*) FROM pg_index WHERE indrelid = 'rowlog'::regclass) AS extra;
+
+-- No column of a fixed width follows a narrower one, which would need padding.
+SELECT string_agg(attlen::text, ' ' ORDER BY attnum) FROM pg_attribute WHERE attrelid = 'rowlog'::regclass AND attnum > 0;
+
+-- The server cannot change a partition key's type.
+CREATE TABLE by_table (id bigserial, stamp timestamptz, author text, rel regclass, data_old hstore,
+                       data_new hstore, operation text, pk text) PARTITION BY LIST (rel);
+CREATE TABLE by_table_t PARTITION OF by_table FOR VALUES IN ('t');
+SELECT rowlog.create_log('by_table');
+SELECT rowlog.enable('t', 'rowlog=>by_table');
+INSERT INTO t VALUES (3, 'by table');
+SELECT new_values FROM rowlog.history('t', 3);
+
+-- A full log without rel gets it back, and guesses no entry's table.
+CREATE TABLE lost AS TABLE old;
+ALTER TABLE lost DROP rel;
+SELECT rowlog.create_log('lost');
+SELECT id, rel, table_name FROM lost ORDER BY id;
 RESET ROLE;
 
 SET client_min_messages = warning;

@@ -108,6 +108,8 @@ my @matrix = (
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),
 	map({ [ qualified($_), 'GIVEN DROP VIEW data_op_log THEN SELECT ' . schema_of($_) . ".$_", 'keeper' ] } 'create_log()',
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
+	[ 'rowlog_internal.complete_columns', q{GIVEN ALTER TABLE rowlog DROP op_type CASCADE THEN SELECT rowlog_internal.complete_columns('rowlog')}, 'keeper' ],
+	[ 'rowlog_internal.complete_indexes', q{GIVEN DROP INDEX rowlog_old_pk_idx THEN SELECT rowlog_internal.complete_indexes('rowlog')}, 'keeper' ],
 
 	# The server only warns of a REVOKE that the caller may not do.
 	[   'rowlog_internal.make_private',
@@ -123,7 +125,8 @@ my @matrix = (
 		q{json_diff('1', '2')}, q{row_diff('app.t', 'v=>1', 'v=>2')}, q{entry_raw_data('', 'v=>1', NULL)},
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
-		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')},
+		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')}, 'log_columns()', 'full_log_columns()',
+		q{rel_stays_regclass('rowlog')},
 		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{inspect_arguments('app.t', '{diff=>v}')}),);
 
 for (@matrix)

@@ -73,10 +73,15 @@ typedef enum LogField
 typedef struct LogColumn
 {
 	const char *name;
-	Oid type; /* that the trigger can fill */
+	Oid type;				 /* that the trigger can fill */
+	Oid full_type;			 /* in a full log, where "type" leaves a choice */
+	const char *constraints; /* in a new log */
+	bool as_bytes;			 /* collation "C": faster to index, and safe across OS upgrades */
 } LogColumn;
 
 extern const LogColumn log_columns[NUM_LOG_FIELDS];
+
+extern Oid full_log_type(LogField field);
 
 /*
  * An entry on its way to a log.  author, operation and pk are text, whatever the log has.

@@ -32,11 +32,8 @@ DECLARE
 
     -- In a central log rel is text, and names no table of this database.
     relid text := (
-        SELECT CASE atttypid WHEN 'regclass'::regtype
-            THEN 'CASE WHEN dropped_rel IS NULL THEN rel::oid
-                       WHEN NOT EXISTS (SELECT FROM pg_class c WHERE c.oid = e.dropped_rel)
-                       THEN dropped_rel END'
-            ELSE 'NULL::oid' END
+        SELECT CASE WHEN atttypid IN ('regclass'::regtype, 'rowlog.table_ref'::regtype)
+                    THEN 'nullif(rel::oid, 0)' ELSE 'NULL::oid' END
         FROM pg_attribute WHERE attrelid = log AND attname = 'rel');
 BEGIN
     PERFORM rowlog_internal.create_view(log, 'data_op_log', format($view$

@@ -1,0 +1,110 @@
+-- The server changes the type of no column in a partition key, and filters a publication only
+-- by built-in types.
+CREATE FUNCTION rowlog_internal.rel_stays_regclass(log regclass) RETURNS boolean STABLE
+    RETURN EXISTS (
+        SELECT FROM pg_attribute a
+        WHERE a.attrelid IN (SELECT log UNION SELECT relid FROM pg_partition_tree(log))
+          AND a.attname = 'rel' AND a.atttypid = 'regclass'::regtype
+          AND (EXISTS (SELECT FROM pg_depend d
+                       WHERE (d.classid, d.objid, d.objsubid, d.deptype)
+                           = ('pg_class'::regclass, a.attrelid, a.attnum, 'i'))
+               OR EXISTS (SELECT FROM pg_publication_rel p
+                          WHERE prrelid = a.attrelid AND prqual::text LIKE '%:varattno ' || a.attnum || ' %')));
+COMMENT ON FUNCTION rowlog_internal.rel_stays_regclass IS 'whether a log''s rel cannot become a table_ref';
+
+CREATE FUNCTION rowlog_internal.complete_columns(log regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    had_names boolean := EXISTS (SELECT FROM pg_attribute WHERE attrelid = log AND attname = 'table_name');
+    rel_type regtype := (SELECT atttypid FROM pg_attribute WHERE attrelid = log AND attname = 'rel');
+    commands text;
+    narrow regclass;
+BEGIN
+    SELECT string_agg(CASE WHEN attnum IS NULL THEN format('ADD %I %s', name, declaration)
+                           ELSE format('ALTER %1$I TYPE %2$s USING %1$I::%3$s', name, declaration, type) END,
+                      ', ' ORDER BY position)
+    INTO commands
+    FROM rowlog_internal.full_log_columns()
+    LEFT JOIN pg_attribute ON attrelid = log AND attname = name
+    WHERE atttypid IS DISTINCT FROM type AND name NOT IN ('stamp', 'rel', 'data_old', 'data_new');
+    IF commands IS NOT NULL THEN
+        EXECUTE format('ALTER TABLE %s %s', log, commands);
+    END IF;
+
+    -- In a central log rel is text, and names no table of this database.
+    IF rowlog_internal.rel_stays_regclass(log) THEN
+        RAISE WARNING 'column rel of log % keeps the type regclass', log
+            USING DETAIL = 'It is in a partition key, or in the row filter of a publication. A dump that leaves out a logged table will not restore this log.',
+                  HINT = 'Use table_name there instead. Then drop the log''s views, and call rowlog.create_log().';
+    ELSIF rel_type = 'regclass'::regtype THEN
+        EXECUTE format('ALTER TABLE %s ALTER rel TYPE rowlog.table_ref', log);
+    END IF;
+
+    -- Older entries get today's names, which a rewrite does without firing triggers.
+    -- Those that get none are a dropped table's.
+    IF NOT had_names AND rel_type IN ('regclass'::regtype, 'rowlog.table_ref'::regtype) THEN
+        EXECUTE format('ALTER TABLE %s
+            ALTER schema_name TYPE text USING %2$s[1],
+            ALTER table_name TYPE text COLLATE "C" USING %2$s[2]', log,
+            $n$(pg_identify_object_as_address('pg_class'::regclass, rel, 0)).object_names$n$);
+    END IF;
+
+    -- A serial's sequence does not widen with its column.
+    FOR narrow IN
+        SELECT seqrelid FROM pg_attribute a
+        JOIN pg_attrdef f ON (f.adrelid, f.adnum) = (a.attrelid, a.attnum)
+        JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = ('pg_attrdef'::regclass, f.oid, 'pg_class'::regclass)
+        JOIN pg_sequence ON seqrelid = d.refobjid
+        WHERE a.attrelid = log AND a.attname = 'id' AND seqtypid <> 'bigint'::regtype
+    LOOP
+        EXECUTE format('ALTER SEQUENCE %s AS bigint', narrow);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION rowlog_internal.complete_columns IS 'gives a log the columns and types of the full log';
+
+CREATE FUNCTION rowlog_internal.complete_indexes(log regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    wanted record;
+BEGIN
+    -- An index that begins with the wanted columns will do, unless it leaves out wanted entries.
+    -- The keys hardly repeat, so looking for duplicates would only slow page splits.
+    FOR wanted IN
+        SELECT * FROM (VALUES
+            ('btree', '{id}'::name[], NULL, NULL),
+            ('btree', '{table_name,id}', 'deduplicate_items = off', NULL),
+            ('btree', '{pk,table_name,rel,transaction_id}', 'deduplicate_items = off', NULL),
+            ('btree', '{old_pk}', NULL, '(old_pk IS NOT NULL)'),
+            ('brin', '{changed_at,stamp,transaction_id}', NULL, NULL)
+        ) AS indexes (method, columns, options, predicate)
+        WHERE NOT EXISTS (
+            SELECT FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_am m ON m.oid = c.relam
+            WHERE i.indrelid = log AND i.indisvalid AND m.amname = method
+              AND (i.indpred IS NULL OR pg_get_expr(i.indpred, log) = predicate)
+              AND columns = (ARRAY(SELECT attname FROM generate_series(0, i.indnkeyatts - 1) k
+                                   LEFT JOIN pg_attribute ON attrelid = log AND attnum = i.indkey[k]
+                                                         AND attcollation = i.indcollation[k]
+                                   ORDER BY k))[1:cardinality(columns)])
+    LOOP
+        EXECUTE format('CREATE INDEX ON %s USING %s (%s) %s %s', log, wanted.method,
+                       array_to_string(wanted.columns, ', '), 'WITH (' || wanted.options || ')',
+                       'WHERE ' || wanted.predicate);
+    END LOOP;
+END $$;
+COMMENT ON FUNCTION rowlog_internal.complete_indexes IS 'gives a log the indexes of the full log';
+
+CREATE OR REPLACE FUNCTION rowlog_internal.complete_log(log regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM rowlog_internal.complete_columns(log);
+    PERFORM rowlog_internal.complete_indexes(log);
+    EXECUTE format('
+        CREATE OR REPLACE TRIGGER t_rowlog_delete AFTER DELETE ON %1$s
+            FOR EACH ROW EXECUTE FUNCTION rowlog_internal.t_rowlog_removal();
+        CREATE OR REPLACE TRIGGER t_rowlog_truncate BEFORE TRUNCATE ON %1$s
+            FOR EACH STATEMENT EXECUTE FUNCTION rowlog_internal.t_rowlog_removal();
+        ALTER TABLE %1$s ENABLE ALWAYS TRIGGER t_rowlog_delete,
+                         ENABLE ALWAYS TRIGGER t_rowlog_truncate', log);
+END $$;
+COMMENT ON FUNCTION rowlog_internal.complete_log IS
+    'adds the columns, indexes and triggers of the full log';
