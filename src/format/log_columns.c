@@ -14,7 +14,7 @@
 PG_FUNCTION_INFO_V1(rowlog_log_columns);
 
 const LogColumn log_columns[NUM_LOG_FIELDS] = {
-	[LOG_ID] = {"id", ANY_TYPE, INT8OID, "PRIMARY KEY"},
+	[LOG_ID] = {"id", ANY_TYPE, INT8OID, "PRIMARY KEY WITH (fillfactor = 98)"},
 	[LOG_STAMP] = {"stamp", TIMESTAMPTZOID, .constraints = "NOT NULL DEFAULT now()"},
 	[LOG_AUTHOR] = {"author", ANY_TYPE, TEXTOID},
 	[LOG_REL] = {"rel", TABLE_TYPE, .constraints = "NOT NULL"},

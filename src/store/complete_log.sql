@@ -1,5 +1,5 @@
--- The server changes the type of no column in a partition key, and filters a publication only
--- by built-in types.
+-- The server changes the type of no column that a partition key or a generated column uses, and
+-- filters a publication only by built-in types.
 CREATE FUNCTION rowlog_internal.rel_stays_regclass(log regclass) RETURNS boolean STABLE
     RETURN EXISTS (
         SELECT FROM pg_attribute a
@@ -8,6 +8,9 @@ CREATE FUNCTION rowlog_internal.rel_stays_regclass(log regclass) RETURNS boolean
           AND (EXISTS (SELECT FROM pg_depend d
                        WHERE (d.classid, d.objid, d.objsubid, d.deptype)
                            = ('pg_class'::regclass, a.attrelid, a.attnum, 'i'))
+               OR EXISTS (SELECT FROM pg_depend d
+                          WHERE (d.classid, d.refclassid, d.refobjid, d.refobjsubid, d.deptype)
+                              = ('pg_attrdef'::regclass, 'pg_class'::regclass, a.attrelid, a.attnum, 'n'))
                OR EXISTS (SELECT FROM pg_publication_rel p
                           WHERE prrelid = a.attrelid AND prqual::text LIKE '%:varattno ' || a.attnum || ' %')));
 COMMENT ON FUNCTION rowlog_internal.rel_stays_regclass IS 'whether a log''s rel cannot become a table_ref';
@@ -34,7 +37,7 @@ BEGIN
     -- In a central log rel is text, and names no table of this database.
     IF rowlog_internal.rel_stays_regclass(log) THEN
         RAISE WARNING 'column rel of log % keeps the type regclass', log
-            USING DETAIL = 'It is in a partition key, or in the row filter of a publication. A dump that leaves out a logged table will not restore this log.',
+            USING DETAIL = 'A partition key, a generated column or a publication''s row filter uses it. A dump that leaves out a logged table will not restore this log.',
                   HINT = 'Use table_name there instead. Then drop the log''s views, and call rowlog.create_log().';
     ELSIF rel_type = 'regclass'::regtype THEN
         EXECUTE format('ALTER TABLE %s ALTER rel TYPE rowlog.table_ref', log);
@@ -68,12 +71,12 @@ DECLARE
     wanted record;
 BEGIN
     -- An index that begins with the wanted columns will do, unless it leaves out wanted entries.
-    -- The keys hardly repeat, so looking for duplicates would only slow page splits.
+    -- Ids only grow and never repeat, so their pages need neither room nor a search for duplicates.
     FOR wanted IN
         SELECT * FROM (VALUES
-            ('btree', '{id}'::name[], NULL, NULL),
-            ('btree', '{table_name,id}', 'deduplicate_items = off', NULL),
-            ('btree', '{pk,table_name,rel,transaction_id}', 'deduplicate_items = off', NULL),
+            ('btree', '{id}'::name[], 'fillfactor = 98', NULL),
+            ('btree', '{table_name,id}', 'deduplicate_items = off, fillfactor = 98', NULL),
+            ('btree', '{pk,rel,table_name}', NULL, NULL),
             ('btree', '{old_pk}', NULL, '(old_pk IS NOT NULL)'),
             ('brin', '{changed_at,stamp,transaction_id}', NULL, NULL)
         ) AS indexes (method, columns, options, predicate)
