@@ -37,13 +37,17 @@ endif
 $(OBJS) $(OBJS:.o=.bc): $(wildcard $(here)/src/*.h $(here)/src/*/*.h) | object-dirs
 
 # Both scripts are joined from the SQL that lies beside each folder's C.
-folders := $(shell sed '/^\#/d' $(here)/src/folders)
+folders := $(filter-out upgrade,$(shell sed '/^\#/d' $(here)/src/folders))
 sql_in = $(foreach folder,$(1),$(sort $(wildcard $(here)/src/$(folder)/*.sql)))
-script = $(here)/src/install/header.sql $(here)/src/$(1)/first.sql $(call sql_in,$(folders)) \
-	$(filter-out %/first.sql,$(call sql_in,$(filter upgrade,$(1)))) $(here)/src/install/last.sql
+sql_named = $(patsubst %,$(here)/src/%.sql,$(1))
+upgrade_first = $(call sql_named,upgrade/tools upgrade/dependents upgrade/locks upgrade/first)
+upgrade_last = $(call sql_named,upgrade/last)
 
-rowlog--1.1.sql: $(call script,install)
-rowlog--1.0--1.1.sql: $(call script,upgrade)
+rowlog--1.1.sql: $(call sql_named,install/header install/first) $(call sql_in,$(folders)) \
+	$(call sql_named,install/last)
+rowlog--1.0--1.1.sql: $(call sql_named,install/header) $(upgrade_first) $(call sql_in,$(folders)) \
+	$(filter-out $(upgrade_first) $(upgrade_last),$(call sql_in,upgrade)) $(upgrade_last) \
+	$(call sql_named,install/last)
 $(DATA_built):
 	cat $^ > $@
 

@@ -126,7 +126,7 @@ my @matrix = (
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
 		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')}, 'log_columns()', 'full_log_columns()',
-		q{rel_stays_regclass('rowlog')},
+		q{rel_stays_regclass('rowlog')}, q{view_queries('rowlog')},
 		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{inspect_arguments('app.t', '{diff=>v}')}),);
 
 for (@matrix)

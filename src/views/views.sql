@@ -25,8 +25,8 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION rowlog_internal.create_view IS 'creates one of a log''s views, unless it is there';
 
-CREATE OR REPLACE FUNCTION rowlog_internal.create_views(log regclass) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION rowlog_internal.view_queries(log regclass) RETURNS TABLE (base_name text, query text)
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     hstore_schema regnamespace := (SELECT extnamespace FROM pg_extension WHERE extname = 'hstore');
 
@@ -36,7 +36,7 @@ DECLARE
                     THEN 'nullif(rel::oid, 0)' ELSE 'NULL::oid' END
         FROM pg_attribute WHERE attrelid = log AND attname = 'rel');
 BEGIN
-    PERFORM rowlog_internal.create_view(log, 'data_op_log', format($view$
+    RETURN QUERY VALUES ('data_op_log', format($view$
         SELECT id,
                coalesce(rowlog_internal.entry_time(data_new OPERATOR(%2$s.->) 'modified_at'::text),
                         changed_at, stamp) AS modified_at,
@@ -55,7 +55,7 @@ BEGIN
                false AS statement_only, author, is_bot, meta
         FROM %1$s e WHERE rowlog_internal.entry_weight(coalesce(id, 0)) IS NOT NULL$view$, log, hstore_schema, relid));
 
-    PERFORM rowlog_internal.create_view(log, 'transaction_details', format($view$
+    RETURN QUERY VALUES ('transaction_details', format($view$
         SELECT e.id, e.transaction_id, e.schema_name, e.table_name, e.pk AS thing_id,
                d.property_name, d.property_action, d.old_value, d.new_value,
                e.author AS author_id, e.is_bot, e.op_note, e.stamp AS created
@@ -64,5 +64,12 @@ BEGIN
                 e.command_id, e.prior_command_id, e.data_old, e.data_new, e.layout),
             e.transaction_id, e.stamp, e.schema_name, e.table_name, e.rel) d
         WHERE rowlog_internal.entry_weight(coalesce(e.id, 0)) IS NOT NULL$view$, log));
+END $$;
+COMMENT ON FUNCTION rowlog_internal.view_queries IS 'the definitions of a log''s two views';
+
+CREATE OR REPLACE FUNCTION rowlog_internal.create_views(log regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM rowlog_internal.create_view(log, base_name, query) FROM rowlog_internal.view_queries(log);
 END $$;
 COMMENT ON FUNCTION rowlog_internal.create_views IS 'creates data_op_log and transaction_details';

@@ -1,0 +1,121 @@
+/*
+ * tools.c
+ *		What the upgrade script needs and SQL cannot do.  Their SQL functions exist only while the
+ *		script runs.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "commands/view.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/analyze.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "format/table_ref.h"
+#include "util/owner.h"
+#include "util/sql.h"
+
+PG_FUNCTION_INFO_V1(rowlog_upgrade_lock);
+PG_FUNCTION_INFO_V1(rowlog_upgrade_run_as);
+PG_FUNCTION_INFO_V1(rowlog_upgrade_redefine_view);
+
+/* LOCK TABLE refuses a materialized view, and locks all that a plain one reads. */
+Datum
+rowlog_upgrade_lock(PG_FUNCTION_ARGS)
+{
+	LockRelationOid(PG_GETARG_OID(0),
+					PG_GETARG_BOOL(1) ? AccessExclusiveLock : ShareRowExclusiveLock);
+	PG_RETURN_VOID();
+}
+
+/*
+ * Runs SQL on a user's objects.  Inside an extension's script the server would refuse to replace
+ * them, and would make new ones part of the extension, which no dump has.
+ */
+Datum
+rowlog_upgrade_run_as(PG_FUNCTION_ARGS)
+{
+	OwnerScope scope = owner_begin(PG_GETARG_OID(0), 0);
+	bool was_creating = creating_extension;
+	Sql *sql = sql_new();
+
+	sql_append(sql, "%s", text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	SPI_connect();
+	creating_extension = false;
+	PG_TRY();
+	{
+		sql_run(sql, false);
+	}
+	PG_FINALLY();
+	{
+		creating_extension = was_creating;
+	}
+	PG_END_TRY();
+	SPI_finish();
+	owner_end(scope);
+	PG_RETURN_VOID();
+}
+
+/* Makes a regclass column a table_ref, which is stored alike.  Returns false for other types. */
+static bool
+retype_column(Oid view, AttrNumber attnum, Oid new_type)
+{
+	Oid old_type = get_atttype(view, attnum);
+	ObjectAddress column = {RelationRelationId, view, attnum};
+	ObjectAddress type = {TypeRelationId, new_type, 0};
+	Relation catalog;
+	HeapTuple tuple;
+
+	/* An array holds its element type's OID, so only a view without rows can change one. */
+	if (!(old_type == REGCLASSOID && new_type == table_ref_type()) &&
+		!(old_type == REGCLASSARRAYOID && get_element_type(new_type) == table_ref_type() &&
+		  OidIsValid(table_ref_type()) && get_rel_relkind(view) == RELKIND_VIEW))
+		return false;
+
+	catalog = table_open(AttributeRelationId, RowExclusiveLock);
+	tuple = SearchSysCacheCopy2(ATTNUM, ObjectIdGetDatum(view), Int16GetDatum(attnum));
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for attribute %d of relation %u", attnum, view);
+	((Form_pg_attribute) GETSTRUCT(tuple))->atttypid = new_type;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	recordDependencyOn(&column, &type, DEPENDENCY_NORMAL);
+	CommandCounterIncrement();
+	return true;
+}
+
+/*
+ * CREATE OR REPLACE VIEW that also takes a materialized view, and lets a regclass column become a
+ * table_ref; it returns whether one did.  Nothing is dropped, so the view keeps its OID and with
+ * it every grant, comment, trigger, index, stored row and dependent object.
+ */
+Datum
+rowlog_upgrade_redefine_view(PG_FUNCTION_ARGS)
+{
+	Oid view = PG_GETARG_OID(0);
+	char *source = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	Query *query =
+		parse_analyze_fixedparams(linitial(pg_parse_query(source)), source, NULL, 0, NULL);
+	bool retyped = false;
+	ListCell *cell;
+
+	LockRelationOid(view, AccessExclusiveLock);
+	foreach(cell, query->targetList)
+	{
+		TargetEntry *output = lfirst(cell);
+
+		if (!output->resjunk && retype_column(view, output->resno, exprType((Node *) output->expr)))
+			retyped = true;
+	}
+	StoreViewQuery(view, query, true);
+	CommandCounterIncrement();
+	PG_RETURN_BOOL(retyped);
+}

@@ -1,0 +1,29 @@
+-- The upgrade's own objects.  last.sql drops them, so no other connection ever sees them.
+CREATE SCHEMA rowlog_upgrade;
+
+CREATE FUNCTION rowlog_upgrade.lock(relation oid, exclusive boolean) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_lock';
+CREATE FUNCTION rowlog_upgrade.run_as(role regrole, commands text) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_run_as';
+CREATE FUNCTION rowlog_upgrade.redefine_view(view regclass, query text) RETURNS boolean
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_redefine_view';
+
+CREATE FUNCTION rowlog_upgrade.run(commands text) RETURNS void
+    LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp
+    AS 'SELECT rowlog_upgrade.run_as(quote_ident(current_user)::regrole, commands)';
+
+-- A table, its partitions and its inheritance children.
+CREATE FUNCTION rowlog_upgrade.family(root oid) RETURNS SETOF oid
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE family (relid) AS (
+        SELECT root UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = relid)
+    SELECT relid FROM family $$;
+
+-- The tables that have the columns of a full log.  Copies and detached partitions are among them,
+-- so that they still fit their log.
+CREATE FUNCTION rowlog_upgrade.full_logs() RETURNS SETOF regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT c.oid::regclass FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
+    WHERE attname = 'prior_command_id' AND attinhcount = 0 AND relkind IN ('r', 'p')
+      AND NOT pg_is_other_temp_schema(relnamespace) AND rowlog.is_log(c.oid)
+    ORDER BY c.oid $$;
