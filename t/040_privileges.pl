@@ -110,6 +110,15 @@ my @matrix = (
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
 	[ 'rowlog_internal.complete_columns', q{GIVEN ALTER TABLE rowlog DROP op_type CASCADE THEN SELECT rowlog_internal.complete_columns('rowlog')}, 'keeper' ],
 	[ 'rowlog_internal.complete_indexes', q{GIVEN DROP INDEX rowlog_old_pk_idx THEN SELECT rowlog_internal.complete_indexes('rowlog')}, 'keeper' ],
+	[ 'rowlog_internal.add_log_policies', q{SELECT rowlog_internal.add_log_policies('rowlog')}, 'keeper' ],
+	[   'rowlog_internal.drop_log_policies',
+		q{GIVEN SELECT rowlog_internal.add_log_policies('rowlog') THEN SELECT rowlog_internal.drop_log_policies('rowlog')}, 'keeper'
+	],
+	[ 'rowlog_internal.protect_log', q{GIVEN ALTER TABLE rowlog DISABLE ROW LEVEL SECURITY THEN SELECT rowlog_internal.protect_log('rowlog')}, 'keeper' ],
+	[   'rowlog_internal.retype_rel',
+		q{GIVEN DROP VIEW data_op_log, transaction_details THEN SELECT rowlog_internal.retype_rel('rowlog', 'regclass')}, 'keeper'
+	],
+	[ 'rowlog_internal.release_logs', 'SELECT rowlog_internal.release_logs()', $all ],
 
 	# The server only warns of a REVOKE that the caller may not do.
 	[   'rowlog_internal.make_private',

@@ -13,7 +13,7 @@
 
 #include "config/restore.h"
 #include "ddl/ddl.h"
-#include "ddl/side_tables.h"
+#include "ddl/logs.h"
 #include "ddl/succession.h"
 #include "util/sql.h"
 
@@ -67,6 +67,8 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
 	side_tables_follow(data);
+	log_policies_follow(data);
+	release_logs_before(data);
 	restore_note_command(data->parsetree);
 	if (has_dump_settings() && occurs_in_dumps(data->parsetree))
 		PG_RETURN_VOID();

@@ -11,7 +11,7 @@
 
 #include "compat.h"
 #include "config/side_tables.h"
-#include "ddl/side_tables.h"
+#include "ddl/logs.h"
 #include "util/catalog.h"
 #include "util/sql.h"
 

@@ -8,9 +8,9 @@
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "utils/rls.h"
 #include "utils/timestamp.h"
 
+#include "config/log_policy.h"
 #include "journal/timeline.h"
 
 /* Follow with timeline_read_journal(), once the snapshot to read under is active. */
@@ -248,7 +248,7 @@ require_coverage(const Timeline *table, const char *why_not)
 void
 refuse_row_security(Oid relid)
 {
-	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+	if (row_security_hides_rows(relid))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("row security on %s applies to the caller", qualified_name(relid)),
 				errdetail("This function needs to see every row."));

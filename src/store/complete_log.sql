@@ -40,7 +40,7 @@ BEGIN
             USING DETAIL = 'A partition key, a generated column or a publication''s row filter uses it. A dump that leaves out a logged table will not restore this log.',
                   HINT = 'Use table_name there instead. Then drop the log''s views, and call rowlog.create_log().';
     ELSIF rel_type = 'regclass'::regtype THEN
-        EXECUTE format('ALTER TABLE %s ALTER rel TYPE rowlog.table_ref', log);
+        PERFORM rowlog_internal.retype_rel(log, 'rowlog.table_ref');
     END IF;
 
     -- Older entries get today's names, which a rewrite does without firing triggers.

@@ -25,6 +25,10 @@ ALTER FUNCTION rowlog.inspect_arguments SET SCHEMA rowlog_internal;
 ALTER FUNCTION rowlog.drop_triggers SET SCHEMA rowlog_internal;
 ALTER FUNCTION rowlog.op_log_enable_in SET SCHEMA rowlog_internal;
 
+-- After the moves, so that the definitions have the new names; before anything is dropped.
+SELECT rowlog_upgrade.save_dependents();
+SELECT rowlog_upgrade.empty_dependents();
+
 -- The journal's new columns.  Its counter starts from the clock, which ordered it so far.
 ALTER TABLE rowlog.journal ADD table_id bigint, ADD seq bigint, ADD schema_name text, ADD table_name text;
 UPDATE rowlog.journal j

@@ -22,13 +22,19 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The names under which dropped tables have entries.
+CREATE TABLE rowlog_upgrade.dropped (
+    log regclass, dropped_rel oid, rel oid, schema_name text, table_name text, at timestamptz);
+
 CREATE FUNCTION rowlog_upgrade.retype_rel(log regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    retype boolean := (SELECT atttypid = 'regclass'::regtype FROM pg_attribute WHERE attrelid = log AND attname = 'rel')
+                      AND NOT rowlog_internal.rel_stays_regclass(log);
+
     -- A dropped table's OID goes back into rel, unless a table has it or will get it, as after a restore.
-    stale text := format('dropped_rel < %s::oid AND pg_table_is_visible(dropped_rel) IS NULL',
-                         'rowlog_internal'::regnamespace::oid);
-    rewrite boolean := false;
+    new_rel text := format('CASE WHEN %L AND dropped_rel < %s::oid AND pg_table_is_visible(dropped_rel) IS NULL
+                                 THEN dropped_rel ELSE rel::oid END', retype, 'rowlog_internal'::regnamespace::oid);
 
     -- The log's constraints are checked again, and are its owner's code.
     maker regrole := coalesce(
@@ -38,16 +44,39 @@ DECLARE
                OR NOT has_schema_privilege(l.relowner, c.relnamespace, 'USAGE'))),
         quote_ident(current_user)::regrole);
 BEGIN
-    IF (SELECT atttypid = 'regclass'::regtype FROM pg_attribute WHERE attrelid = log AND attname = 'rel')
-       AND NOT rowlog_internal.rel_stays_regclass(log) THEN
-        IF EXISTS (SELECT FROM pg_attribute WHERE attrelid = log AND attname = 'dropped_rel') THEN
-            EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %s)', log, stale) INTO rewrite;
-        END IF;
+    IF (SELECT count(*) = 2 FROM pg_attribute
+        WHERE attrelid = log AND (attname = 'dropped_rel' OR attname = 'rel' AND atttypid = 'regclass'::regtype)) THEN
+        EXECUTE format('INSERT INTO rowlog_upgrade.dropped
+                        SELECT $1, dropped_rel, %s, schema_name, table_name, min(coalesce(changed_at, stamp))
+                        FROM %s WHERE dropped_rel IS NOT NULL GROUP BY 2, 3, 4, 5', new_rel, log) USING log;
+    END IF;
+    IF retype THEN
         PERFORM rowlog_upgrade.run_as(maker, concat(
             format('ALTER TABLE %s ALTER rel TYPE rowlog.table_ref', log),
-            CASE WHEN rewrite THEN format(' USING CASE WHEN %s THEN dropped_rel ELSE rel::oid END', stale) END));
+            (SELECT ' USING ' || new_rel FROM rowlog_upgrade.dropped d WHERE d.log = retype_rel.log AND rel <> 0 LIMIT 1)));
     END IF;
 END $$;
+
+-- 1.0 forgot a dropped table.  The journal gets its names and logs back, so that a namesake is not
+-- taken for it.
+CREATE FUNCTION rowlog_upgrade.journal_dropped_tables() RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    WITH named AS (SELECT * FROM rowlog_upgrade.dropped WHERE table_name IS NOT NULL AND schema_name IS NOT NULL),
+    tables AS (SELECT dropped_rel, max(rel) AS rel, abs(hashtextextended(gen_random_uuid()::text, 0)) AS table_id
+               FROM named GROUP BY dropped_rel),
+    events AS (
+        SELECT dropped_rel, min(at) AS at, 'name' AS event, table_name AS subject, NULL::oid AS other, schema_name, table_name
+        FROM named GROUP BY dropped_rel, schema_name, table_name
+        UNION ALL
+        (SELECT DISTINCT ON (dropped_rel, log) dropped_rel, at, 'log', NULL, log, schema_name, table_name FROM named
+         WHERE EXISTS (SELECT FROM pg_trigger WHERE tgrelid = log AND tgfoid = 'rowlog_internal.t_rowlog_removal'::regproc)
+         ORDER BY dropped_rel, log, at))
+    INSERT INTO rowlog.journal (rel, at, event, subject, other, login_role, transaction_id, stamp,
+                                table_id, seq, schema_name, table_name)
+    SELECT rel, at, event, subject, other, session_user, pg_current_xact_id()::text::bigint, now(),
+           table_id, extract(epoch FROM at - '2000-01-01 00:00+00') * 1000000
+                     + row_number() OVER (PARTITION BY table_id ORDER BY at, event DESC), schema_name, table_name
+    FROM events JOIN tables USING (dropped_rel) $$;
 
 -- It stays where an object of the user's has it, as a view on SELECT * does, and in a subscriber's
 -- log, whose publisher may still send it.
@@ -77,12 +106,15 @@ BEGIN
         END IF;
     END LOOP;
 
+    PERFORM rowlog_upgrade.journal_dropped_tables();
     PERFORM rowlog_upgrade.restore_dependents();
     FOREACH log IN ARRAY logs LOOP
         IF rowlog_upgrade.dropped_rel_is_unused(log) THEN
             EXECUTE format('ALTER TABLE %s DROP dropped_rel', log);
         END IF;
     END LOOP;
+    PERFORM rowlog_upgrade.run(format('SELECT rowlog_internal.protect_log(%s)', l::oid))
+    FROM rowlog_upgrade.logs_past_row_security() l;
 END $$;
 
 SELECT rowlog_upgrade.upgrade_logs();

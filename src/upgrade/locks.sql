@@ -12,6 +12,7 @@ DECLARE
     altered oid[] := ARRAY(
         SELECT relation FROM rowlog_upgrade.dependents() WHERE relation IS NOT NULL
         UNION ALL SELECT rowlog_upgrade.family(log) FROM rowlog_upgrade.full_logs() log
+        UNION ALL SELECT rowlog_upgrade.family(log) FROM rowlog_upgrade.logs_past_row_security() log
         UNION ALL VALUES ('rowlog.status'::regclass::oid), ('rowlog.journal'::regclass::oid));
     logged oid[] := ARRAY(
         SELECT DISTINCT rowlog_upgrade.family(tgrelid) FROM pg_trigger

@@ -27,3 +27,9 @@ CREATE FUNCTION rowlog_upgrade.full_logs() RETURNS SETOF regclass
     WHERE attname = 'prior_command_id' AND attinhcount = 0 AND relkind IN ('r', 'p')
       AND NOT pg_is_other_temp_schema(relnamespace) AND rowlog.is_log(c.oid)
     ORDER BY c.oid $$;
+
+-- The logs of any kind that have entries of a table with row security.
+CREATE FUNCTION rowlog_upgrade.logs_past_row_security() RETURNS SETOF regclass
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT DISTINCT other::regclass FROM rowlog.journal JOIN pg_class c ON c.oid = rel
+    WHERE event = 'log' AND relrowsecurity AND rowlog.is_log(other) $$;
