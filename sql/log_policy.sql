@@ -6,6 +6,7 @@ SET client_min_messages = warning;
 CREATE ROLE regress_policy_owner;
 CREATE ROLE regress_policy_keeper;
 CREATE ROLE regress_policy_granted;
+CREATE ROLE regress_policy_friend;
 CREATE ROLE regress_policy_all IN ROLE pg_read_all_data;
 CREATE ROLE regress_policy_both IN ROLE pg_read_all_data, regress_policy_granted;
 CREATE SCHEMA log_policy;
@@ -62,8 +63,8 @@ SELECT count(*) FROM rowlog.history('closed', 1);
 SELECT count(*) FROM rowlog.as_of(NULL::open, :'start');
 CREATE VIEW lent AS TABLE rowlog;
 GRANT SELECT ON lent TO PUBLIC;
-SET ROLE regress_policy_owner;
-SELECT DISTINCT table_name FROM lent WHERE rel <> 'closed'::regclass;
+SET ROLE regress_policy_friend;
+SELECT DISTINCT table_name FROM lent;
 SET ROLE regress_policy_granted;
 SELECT count(*) FROM rowlog.as_of(NULL::open, :'start');
 SET ROLE regress_policy_both;
@@ -104,4 +105,5 @@ SELECT rowlog.create_log('parted');
 SELECT tbl, seen(tbl) FROM unnest('{parted,parted_1,parted_2,parted_3}'::regclass[]) tbl;
 
 DROP SCHEMA log_policy CASCADE;
-DROP ROLE regress_policy_owner, regress_policy_keeper, regress_policy_granted, regress_policy_all, regress_policy_both;
+DROP ROLE regress_policy_owner, regress_policy_keeper, regress_policy_granted, regress_policy_friend,
+    regress_policy_all, regress_policy_both;

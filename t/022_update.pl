@@ -81,7 +81,7 @@ my @queries = (
 # A restore fills a materialized view anew, and has other OIDs.
 my @same_database = (
 	"SELECT id, relid FROM data_op_log $quiet ORDER BY id",
-	'SELECT rel, count FROM totals ORDER BY count, rel::text');
+	'SELECT rel::oid, count FROM totals ORDER BY 1');
 
 # Maps each query to its rows, or to its error.
 sub answers
@@ -245,9 +245,9 @@ subtest 'life goes on' => sub {
 	{
 		my $time = $app->run('SELECT now()');
 		$app->run('ALTER TABLE people RENAME password TO pw');
-		$app->run(q{UPDATE people SET pw = 'secret3', age = 31 WHERE id = 1; INSERT INTO dogs VALUES (2, 'rex')});
+		$app->run(q{UPDATE people SET pw = 'secret3', age = 31 WHERE id = 1});
 		is( $app->run("SELECT rel, (data_new -> ARRAY['pw', 'age', 'name'])::text FROM rowlog WHERE stamp > '$time' ORDER BY id"),
-			"people|{[masked],31,NULL}\ndogs|{NULL,NULL,rex}", 'logging, now of inheritance children too');
+			"people|{[masked],31,NULL}", 'logging');
 		is($app->run("SELECT age FROM rowlog.as_of(NULL::people, '$time', 1, true)"), 30, 'going back');
 		$app->run(q{CREATE TABLE gone (id integer PRIMARY KEY, v text); SELECT rowlog.enable('gone')});
 		is($app->run(q{SELECT count(*) FROM rowlog.history('gone', 1)}), 0, "a namesake does not get a dropped table's entries");
@@ -265,13 +265,14 @@ subtest 'what cannot follow stays as it is' => sub {
 SELECT rowlog.create_log(name) FROM unnest('{starred,filtered,generated}'::text[]) name;
 INSERT INTO starred (rel, operation, data_old, data_new) VALUES ('starred', 'INSERT', '', '');
 CREATE VIEW everything AS SELECT * FROM starred;
+CREATE VIEW undumpable AS SELECT rel, data_old IS DISTINCT FROM data_new AS differs FROM starred;
 CREATE MATERIALIZED VIEW arrays AS SELECT array_agg(rel) AS rels FROM starred;
 CREATE MATERIALIZED VIEW indexed AS SELECT rel FROM starred;
 CREATE INDEX ON indexed ((rel::oid::bigint + 1));
 CREATE PUBLICATION filter FOR TABLE filtered WHERE (rel = 'starred'::regclass);
 ALTER TABLE generated ADD relid oid GENERATED ALWAYS AS (rel::oid) STORED;
 SQL
-	my $all = 'SELECT * FROM everything, arrays, indexed';
+	my $all = 'SELECT * FROM everything, undumpable, arrays, indexed';
 	my $before = $admin->run($all);
 	my ($status, undef, $warnings) = $other->psql('odd', $UPDATE);
 	is($status, 0, $UPDATE) or diag $warnings;

@@ -1,9 +1,11 @@
 -- Take each full log to 1.1, and bring back what was set aside.
 
-CREATE FUNCTION rowlog_upgrade.upgrade_indexes(log regclass) RETURNS void
+-- Returns whether it dropped one.
+CREATE FUNCTION rowlog_upgrade.upgrade_indexes(log regclass) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     index record;
+    dropped boolean := false;
 BEGIN
     -- 1.0's own are known by their options.  A partitioned index cannot change those.
     FOR index IN
@@ -14,12 +16,14 @@ BEGIN
         IF index.shape = 'btree (pk, table_name, rel, transaction_id) WITH (deduplicate_items=off)'
            OR index.shape = 'btree (table_name, id) WITH (deduplicate_items=off)' AND index.relkind = 'I' THEN
             EXECUTE format('DROP INDEX %s', index.name);
+            dropped := true;
         ELSIF index.shape = 'btree (table_name, id) WITH (deduplicate_items=off)'
            OR index.shape = 'btree (id)' AND index.relkind = 'i'
               AND (SELECT reloptions @> '{autovacuum_vacuum_insert_threshold=100000}' FROM pg_class WHERE oid = log) THEN
             EXECUTE format('ALTER INDEX %s SET (fillfactor = 98)', index.name);
         END IF;
     END LOOP;
+    RETURN dropped;
 END $$;
 
 -- The names under which dropped tables have entries.
@@ -92,17 +96,15 @@ CREATE FUNCTION rowlog_upgrade.upgrade_logs() RETURNS void
 DECLARE
     logs regclass[] := ARRAY(SELECT rowlog_upgrade.full_logs());
     log regclass;
-    in_use boolean;
+    lost_index boolean;
 BEGIN
     FOREACH log IN ARRAY logs LOOP
-        in_use := EXISTS (SELECT FROM pg_trigger
-                          WHERE tgrelid = log AND tgfoid = 'rowlog_internal.t_rowlog_removal'::regproc);
-        IF in_use THEN
-            PERFORM rowlog_upgrade.upgrade_indexes(log);
-        END IF;
+        lost_index := rowlog_upgrade.upgrade_indexes(log);
         PERFORM rowlog_upgrade.retype_rel(log);
-        IF in_use THEN
+        IF EXISTS (SELECT FROM pg_trigger WHERE tgrelid = log AND tgfoid = 'rowlog_internal.t_rowlog_removal'::regproc) THEN
             PERFORM rowlog_upgrade.run(format('SELECT rowlog_internal.complete_log(%s)', log::oid));
+        ELSIF lost_index THEN  -- a copy, or a detached partition
+            PERFORM rowlog_internal.complete_indexes(log);
         END IF;
     END LOOP;
 

@@ -46,7 +46,7 @@ GRANT SELECT ON audited TO auditor;
 ALTER TABLE private ENABLE ROW LEVEL SECURITY;
 SELECT rowlog.enable('users', 'mask=>password', 'json=>doc:object'), rowlog.enable('orders', 'rowlog=>monthly'),
        rowlog.enable('animals'), rowlog.enable('gone'), rowlog.enable('moved', 'rowlog=>completed'),
-       rowlog.enable('audited', 'rowlog=>audit.Odd Log'), rowlog.enable('private', 'rowlog=>completed'),
+       rowlog.enable('audited', 'rowlog=>"audit.Odd Log"'), rowlog.enable('private', 'rowlog=>completed'),
        rowlog.enable('busy_a'), rowlog.enable('busy_b', 'rowlog=>monthly'), rowlog.enable('busy_c');
 CREATE TRIGGER t AFTER INSERT OR UPDATE OR DELETE ON legacy
     FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud('diff=>v', 'rowlog=>dklab');
@@ -77,10 +77,11 @@ COMMENT ON TRIGGER alert ON monthly IS 'tells the shop';
 
 -- On its views and on rel, directly and through one another.
 CREATE VIEW recent WITH (security_barrier) AS
-    SELECT id, rel, rel::text AS name, data_old IS DISTINCT FROM data_new AS differs FROM rowlog WHERE table_name !~ 'busy';
+    SELECT id, rel, rel::text AS name FROM rowlog WHERE table_name !~ 'busy';
 CREATE VIEW per_table AS SELECT rel, count(*), array_agg(DISTINCT rel) AS rels FROM recent GROUP BY rel;
 CREATE VIEW both_logs AS SELECT rel, id FROM recent UNION ALL SELECT rel, id FROM monthly_now WHERE table_name = 'orders';
-CREATE VIEW events AS SELECT rel, event, other, count FROM rowlog.journal JOIN per_table USING (rel) WHERE event = 'log';
+CREATE VIEW events AS SELECT rel, event, other, count FROM rowlog.journal JOIN per_table USING (rel)
+    WHERE event = 'log' AND rel::text <> '-';
 CREATE VIEW diffs AS SELECT id, diff FROM data_op_log WHERE table_name !~ 'busy';
 CREATE VIEW story AS SELECT id, new_values FROM rowlog.history('users', 1);
 CREATE VIEW amiss AS SELECT rel, logged FROM rowlog.status WHERE rel = 'users'::regclass;
