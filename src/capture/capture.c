@@ -6,12 +6,12 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "utils/datum.h"
 #include "utils/timestamp.h"
 
 #include "capture/active_role.h"
 #include "capture/capture.h"
 #include "capture/context.h"
+#include "capture/row_compare.h"
 #include "capture/trigger_cache.h"
 #include "format/key.h"
 #include "format/pairs.h"
@@ -41,37 +41,31 @@ statement_create(MemoryContext context)
 	return statement;
 }
 
-static inline bool
-same_datum(const Column *column, const Change *change)
-{
-	int i = column->index;
-	const TupleTableSlot *old = change->old_row;
-	const TupleTableSlot *new = change->new_row;
-
-	Assert(old != NULL && new != NULL);
-	if (old->tts_isnull[i] || new->tts_isnull[i])
-		return old->tts_isnull[i] == new->tts_isnull[i];
-	if (column->by_value)
-		return old->tts_values[i] == new->tts_values[i];
-
-	/* This compares a TOAST pointer, and fetches nothing. */
-	return datumIsEqual(old->tts_values[i], new->tts_values[i], false, column->length);
-}
-
-/* False if the change surely has no entry.  This makes no text and takes no lock. */
+/*
+ * Reads the values that an entry would need into the slots, and for an UPDATE fills
+ * cached->differs.  False if the change surely has no entry.  This makes no text and takes no lock.
+ */
 static bool
-may_need_entry(const LogPlan *plan, const Change *change)
+may_need_entry(const TriggerPlan *cached, const Change *change)
 {
-	if (change->old_row != NULL)
-		slot_getsomeattrs(change->old_row, plan->width);
-	if (change->new_row != NULL)
-		slot_getsomeattrs(change->new_row, plan->width);
-	if (change->operation != OP_UPDATE || plan->logs_every_update)
+	const LogPlan *plan = cached->plan;
+	bool needed = plan->logs_every_update;
+	int count;
+
+	if (change->operation != OP_UPDATE)
+	{
+		slot_getsomeattrs(change->new_row ? change->new_row : change->old_row, plan->width);
 		return true;
-	for (int i = 0; i < plan->stored_count; i++)
-		if (plan->stored[i]->monitored && !same_datum(plan->stored[i], change))
-			return true;
-	return false;
+	}
+	count = compare_rows(change, plan->width, cached->differs, cached->differing);
+	for (int i = 0; i < count && !needed; i++)
+		needed = cached->monitored[cached->differing[i]];
+	if (needed)
+	{
+		slot_getsomeattrs(change->old_row, cached->unchanged_width);
+		slot_getsomeattrs(change->new_row, cached->unchanged_width);
+	}
+	return needed;
 }
 
 static inline Span
@@ -92,6 +86,7 @@ masked_text(const Column *column, const TupleTableSlot *row)
 	return row->tts_isnull[column->index] ? NULL_SPAN : span_of(MASKED_TEXT);
 }
 
+/* The stored columns of an INSERT, DELETE or TRUNCATE, as an hstore. */
 static Datum
 whole_row(const TriggerPlan *cached, const Change *change, bool new_side)
 {
@@ -121,7 +116,7 @@ fill_update(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 	for (int i = 0; i < plan->stored_count; i++)
 	{
 		Column *column = plan->stored[i];
-		bool same = same_datum(column, change);
+		bool same = !cached->differs[column->index];
 		Span old = NULL_SPAN;
 		Span new = NULL_SPAN;
 
@@ -169,6 +164,7 @@ key_text(const TriggerPlan *cached, const Change *change, bool new_side)
 	return key_join(parts, plan->key_count);
 }
 
+/* An UPDATE has the new key, and the old one too if it differs. */
 static void
 fill_key(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 {
@@ -177,7 +173,7 @@ fill_key(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 
 	entry_set_text(entry, LOG_PK, key);
 	for (int i = 0; change->operation == OP_UPDATE && i < plan->key_count; i++)
-		if (!same_datum(plan->key[i], change))
+		if (cached->differs[plan->key[i]->index])
 		{
 			Span old_key = key_text(cached, change, false);
 
@@ -230,6 +226,7 @@ fill_author(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 				errhint("Call rowlog.set_context(author => ...) in the same transaction first."));
 }
 
+/* The context is read once for a statement, and again if a setting or the role changes. */
 static void
 refresh_context(Statement *statement, Cache *cache, Oid active_role)
 {
@@ -257,7 +254,7 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 		statement->cached = trigger_plan(cache, change->rel, change->trigger);
 		statement->generation = cache->generation;
 		statement->has_context = false;
-		if (!may_need_entry(statement->cached->plan, change))
+		if (!may_need_entry(statement->cached, change))
 			return true;
 	}
 	cached = statement->cached;
@@ -287,6 +284,7 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	return true;
 }
 
+/* Keeps the cache's memory alive around write_entry(). */
 static bool
 try_capture(Statement *statement, const Change *change)
 {
@@ -313,8 +311,7 @@ try_capture(Statement *statement, const Change *change)
 void
 capture_change(Statement *statement, const Change *change)
 {
-	if (statement->generation == cache_generation &&
-		!may_need_entry(statement->cached->plan, change))
+	if (statement->generation == cache_generation && !may_need_entry(statement->cached, change))
 		return;
 	while (!try_capture(statement, change))
 		CHECK_FOR_INTERRUPTS();

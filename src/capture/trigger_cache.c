@@ -10,8 +10,30 @@
 #include "capture/trigger_cache.h"
 #include "journal/coverage.h"
 
+/* What may_need_entry() asks about the columns. */
+static void
+index_columns(TriggerPlan *cached)
+{
+	const LogPlan *plan = cached->plan;
+	int last_read = plan->author ? plan->author->index : -1;
+
+	cached->monitored = palloc0(plan->width * sizeof(bool));
+	cached->differs = palloc(plan->width * sizeof(bool));
+	cached->differing = palloc(plan->width * sizeof(int));
+	for (int i = 0; i < plan->stored_count; i++)
+	{
+		cached->monitored[plan->stored[i]->index] = plan->stored[i]->monitored;
+		if (plan->stored[i]->in_every_entry)
+			last_read = Max(last_read, plan->stored[i]->index);
+	}
+	for (int i = 0; i < plan->key_count; i++)
+		last_read = Max(last_read, plan->key[i]->index);
+	cached->unchanged_width = last_read + 1;
+}
+
+/* Locks the log.  The plan lives in the cache, which any change to what it reads makes stale. */
 static TriggerPlan *
-build(Cache *cache, Relation rel, Oid trigger)
+build_plan(Cache *cache, Relation rel, Oid trigger)
 {
 	MemoryContext caller = MemoryContextSwitchTo(cache->context);
 	TriggerPlan *cached = palloc0(sizeof(TriggerPlan));
@@ -35,6 +57,7 @@ build(Cache *cache, Relation rel, Oid trigger)
 	cache_watch(cache, plan->log->relid);
 	cached->desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	cached->writer = writer_get(cache, plan->log);
+	index_columns(cached);
 
 	initStringInfo(&layout);
 	for (int i = 0; i < plan->stored_count; i++)
@@ -80,11 +103,11 @@ plan_of_sibling(Cache *cache, Relation rel, Oid trigger)
 
 	cache_watch(cache, RelationGetRelid(rel));
 	if (!rel->rd_rel->relispartition || !OidIsValid(parent = trigger_by_oid(trigger)->parent))
-		return build(cache, rel, trigger);
+		return build_plan(cache, rel, trigger);
 	slot = cache_slot(cache, CACHED_PLAN, InvalidOid, parent);
 	if (*slot == NULL || cache->stale ||
 		!same_columns(((TriggerPlan *) *slot)->desc, RelationGetDescr(rel)))
-		*slot = build(cache, rel, trigger);
+		*slot = build_plan(cache, rel, trigger);
 	return *slot;
 }
 

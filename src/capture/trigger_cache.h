@@ -13,8 +13,13 @@ typedef struct TriggerPlan
 	TupleDesc desc;		/* of the rows that it is for */
 	NewEntry constants; /* the table, and the layout and empty side of an INSERT or DELETE */
 	Datum operations[NUM_OPERATIONS];
+	bool *monitored;	 /* by column index */
+	int unchanged_width; /* how many columns reach those that are read even if they did not change
+						  */
 
 	/* Room for one row, which is done with before any other code can run. */
+	bool *differs; /* see compare_rows() */
+	int *differing;
 	Pairs *old_pairs;
 	Pairs *new_pairs;
 	char *scratch; /* TEXT_SCRATCH_SIZE for each side of each of the row's columns */
