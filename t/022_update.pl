@@ -114,6 +114,7 @@ $node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'shop' ], 'pg_dump of 1.0');
 # the connections that have it loaded.
 my $stale = session($node, db => 'shop', user => 'app');
 $stale->run('UPDATE busy_a SET n = n + 1 WHERE id = 1');
+sleep 1;    # the server gives a file's time in seconds
 for my $option (qw(--pkglibdir --sharedir))
 {
 	my ($from, $to) = map { (run_command([ $_, $option ]))[0] . ($option eq '--sharedir' ? '/extension' : '') } 'pg_config',
@@ -185,7 +186,9 @@ subtest 'in place, while others write' => sub {
 			{ pg_direct => 1, pg_async => PG_ASYNC });
 	}
 	$go_on->();
-	is($admin->error($UPDATE), '', $UPDATE);
+	my ($status, undef, $warnings) = $node->psql('shop', $UPDATE);
+	is($status, 0, $UPDATE);
+	like($warnings, qr/\A[^\n]*WARNING:  some connections are older.*ARRAY\[@{[ $stale->pid ]}\]\) AS pid;\z/s, 'it names the old connection');
 	$go_on->();
 	$admin->run('SELECT pg_advisory_unlock(1)');
 	is(join('', map { $_->finish } @writers), '', 'no write failed');

@@ -67,11 +67,17 @@ subtest 'DROP EXTENSION' => sub {
 	my $before = $db->run($indexes);
 
 	$db->run('CREATE VIEW mine AS SELECT rel FROM rowlog; CREATE VIEW ids AS SELECT id FROM rowlog');
+	$db->run(<<'SQL');
+CREATE TABLE dklab (id bigserial, stamp timestamptz, author bigint, rel regclass, data_old hstore, data_new hstore,
+                    operation rowlog.enum_tg_op, pk bigint);
+INSERT INTO dklab (rel, operation) VALUES ('kept', 'DELETE');
+SQL
 	like($db->error('DROP EXTENSION rowlog'), qr/other objects depend on it/, 'needs CASCADE');
 	like($db->error('SET LOCAL ROLE analyst; DROP EXTENSION rowlog CASCADE'), qr/must be owner of extension/, 'and a superuser');
 	$db->run('DROP EXTENSION rowlog CASCADE');
 	is($db->run($values), $entries, 'keeps the entries');
 	is($db->run($tables), 'kept big other.t', 'and their tables');
+	is($db->run('SELECT rel, operation FROM dklab'), 'kept|DELETE', "and dklab's operation");
 	is($db->run($analyst), 2, 'and the policies');
 	is($db->run('SELECT count(*) FROM ids'), 3, 'and a view that does not use rel');
 
