@@ -1,4 +1,4 @@
-# What rowlog's event triggers add to DDL on a table that is not logged.
+# What rowlog's event triggers add to DDL on a table that is not logged, and to dropping one that is.
 package Bench::Ddl;
 use v5.26;
 use warnings;
@@ -30,7 +30,37 @@ sub microseconds {
 	return $seconds * 1e6 / $REPEATS;
 }
 
+# Each round is rolled back, so that one filled log serves them all.
+sub dropping {
+	return unless chosen(workload => 'drop a logged table');
+	my $count = scaled(1_000_000);
+	my $db    = new_database('ddl_drop', 'rowlog');
+	my %milliseconds;
+	for my $table (qw(unchanged changed)) {
+		$db->query("CREATE TABLE $table (id int PRIMARY KEY); SELECT rowlog.enable('$table')");
+	}
+	$db->query("INSERT INTO changed SELECT generate_series(1, $count)");
+	$db->query(q{BEGIN; SELECT rowlog.skip('changed', 'benchmark'); TRUNCATE changed; COMMIT});
+	$db->query('VACUUM ANALYZE');
+	for (1 .. rounds(7)) {
+		push @{ $milliseconds{$_} }, 1e3 * $db->seconds("BEGIN; DROP TABLE $_; ROLLBACK;\n" x $REPEATS) / $REPEATS
+			for qw(unchanged changed);
+	}
+	my ($none, $many) = @milliseconds{qw(unchanged changed)};
+	say "\n## DROP TABLE";
+	table(
+		'Milliseconds to drop a logged table that has no rows left',
+		fastest_of(rounds(7)),
+		['With no entries', 'With ' . number($count), qw(Ratio Target Verdict)],
+		[fastest(@$none), fastest(@$many), target(ratio(min(@$many), min(@$none)), 'at most 1.1')]);
+}
+
 sub run {
+	unlogged();
+	dropping();
+}
+
+sub unlogged {
 	my @commands = grep { chosen(workload => $_->key) } pairs @COMMANDS or return;
 	my $count    = scaled(1000);
 	my $without  = new_database('ddl_without');
