@@ -55,6 +55,19 @@ INSERT INTO t VALUES (0);
 SELECT lastval();
 DROP TRIGGER g ON rowlog;
 
+-- A key that the log's index cannot hold fails the change, and the error says what to do.
+CREATE TABLE long_keys (id text);
+SELECT rowlog.enable('long_keys');
+DO $$
+DECLARE
+    hint text;
+BEGIN
+    INSERT INTO long_keys SELECT string_agg(md5(i::text), '') FROM generate_series(1, 100) i;
+EXCEPTION WHEN program_limit_exceeded THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RAISE NOTICE '%', hint;
+END $$;
+
 -- The module may first be loaded inside a parallel query.
 CREATE TABLE numbers AS SELECT to_jsonb(i) AS j FROM generate_series(1, 100) i;
 CREATE FUNCTION differs(a jsonb) RETURNS boolean PARALLEL SAFE IMMUTABLE LANGUAGE plpgsql

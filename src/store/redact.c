@@ -73,6 +73,18 @@ safe_message(const ErrorData *error)
 	return server_message_is_safe(error) ? error->message : without_arguments(error->message_id);
 }
 
+/* The error's own hint may quote a value too. */
+static const char *
+safe_hint(const ErrorData *error)
+{
+	if (!is_from_server(error))
+		return "It could quote the entry. The server's log has it.";
+	if (error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+		strncmp(error->message_id, "index row", strlen("index row")) == 0)
+		return "If the row's key is too long for the log's index, name a shorter one with pk=>column.";
+	return NULL;
+}
+
 /* Unlike ReThrowError(), this collects the context anew, which is now the writer's alone. */
 static void
 throw_in_writers_context(ErrorData *error)
@@ -116,8 +128,7 @@ throw_redacted(ErrorData *error, const char *log_name, Form_pg_attribute unfit_c
 	else
 	{
 		cause = safe_message(error);
-		error->hint =
-			is_from_server(error) ? NULL : "It could quote the entry. The server's log has it.";
+		error->hint = unconstify(char *, safe_hint(error));
 	}
 
 	/* The server's log gets what the client does not. */
