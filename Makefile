@@ -40,14 +40,13 @@ $(OBJS) $(OBJS:.o=.bc): $(wildcard $(here)/src/*.h $(here)/src/*/*.h) | object-d
 folders := $(filter-out upgrade,$(shell sed '/^\#/d' $(here)/src/folders))
 sql_in = $(foreach folder,$(1),$(sort $(wildcard $(here)/src/$(folder)/*.sql)))
 sql_named = $(patsubst %,$(here)/src/%.sql,$(1))
-upgrade_first = $(call sql_named,upgrade/tools upgrade/dependents upgrade/locks upgrade/first)
-upgrade_last = $(call sql_named,upgrade/last)
+upgrade_first = $(call sql_named,upgrade/tools upgrade/dependents upgrade/locks upgrade/privileges upgrade/first)
+upgrade_last = $(call sql_named,upgrade/logs install/last upgrade/last)
 
 rowlog--1.1.sql: $(call sql_named,install/header install/first) $(call sql_in,$(folders)) \
 	$(call sql_named,install/last)
 rowlog--1.0--1.1.sql: $(call sql_named,install/header) $(upgrade_first) $(call sql_in,$(folders)) \
-	$(filter-out $(upgrade_first) $(upgrade_last),$(call sql_in,upgrade)) $(upgrade_last) \
-	$(call sql_named,install/last)
+	$(filter-out $(upgrade_first) $(upgrade_last),$(call sql_in,upgrade)) $(upgrade_last)
 $(DATA_built):
 	cat $^ > $@
 

@@ -163,7 +163,7 @@ subtest 'between the new files and the command' => sub {
 		like($app->error($sql), qr/\A\z|HINT: .*$UPDATE/, "$sql works, or is refused with the command");
 		$app->run('ROLLBACK');
 	}
-	like($app->error($_), qr/HINT: .*$UPDATE/, "$_ is refused") for 'DROP TABLE moved', 'ALTER TABLE moved ENABLE ROW LEVEL SECURITY';
+	like($app->error('DROP TABLE moved'), qr/HINT: .*$UPDATE/, 'dropping a logged table is refused');
 };
 
 subtest 'in place, while others write' => sub {

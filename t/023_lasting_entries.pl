@@ -20,11 +20,15 @@ INSERT INTO keep VALUES (1, 'kept');
 INSERT INTO big VALUES (1, 'big');
 INSERT INTO other.t VALUES (1, 'other');
 ALTER TABLE keep RENAME TO kept;
+CREATE TABLE rowlog_notes (note text);
+CREATE CONSTRAINT TRIGGER t_rowlog_side_notes AFTER UPDATE ON rowlog_notes FROM rowlog
+    FOR EACH ROW WHEN (false) EXECUTE FUNCTION suppress_redundant_updates_trigger();
 SQL
 my $values = 'SELECT id, schema_name, table_name, pk, data_new FROM rowlog ORDER BY id';
 my $tables = q{SELECT string_agg(rel::text, ' ' ORDER BY id) FROM rowlog};
 my $history = q{SELECT new_values ->> 'v' FROM rowlog.history('kept', 1)};
 my $analyst = 'SET LOCAL ROLE analyst; SELECT count(*) FROM rowlog';
+my $side_table = q{SELECT rowlog_internal.side_table('rowlog', 'notes')};
 my $entries = $db->run($values);
 
 for ([ '-T big', 'kept - other.t', 2 ], [ '-N other', 'kept big -', 1 ])
@@ -39,6 +43,7 @@ for ([ '-T big', 'kept - other.t', 2 ], [ '-N other', 'kept big -', 1 ])
 	is($copy->run($tables), $expected, 'with the tables that are there');
 	is($copy->run($history), 'kept', 'and their history');
 	is($copy->run($analyst), $readable, 'and the policies');
+	is($copy->run($side_table), 'rowlog_notes', 'and the side table');
 	$copy->dbh->disconnect;
 }
 
@@ -84,6 +89,7 @@ SQL
 	$db->run(q{CREATE EXTENSION rowlog; SELECT rowlog.create_log(); SELECT rowlog.enable('kept'); UPDATE kept SET v = 'again'});
 	is($db->run('SELECT pg_typeof(rel) FROM rowlog LIMIT 1'), 'rowlog.table_ref', 'create_log makes it a full log again');
 	is($db->run($indexes), $before, 'with its indexes');
+	is($db->run($side_table), 'rowlog_notes', 'and its side table');
 	is($db->run(q{SELECT data_new -> 'v' FROM rowlog WHERE rel = 'kept'::regclass ORDER BY id}), "kept\nagain", 'logging goes on');
 	is($db->run('SELECT count(*) FROM data_op_log'), 4, 'the views are back');
 };

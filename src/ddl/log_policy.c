@@ -26,7 +26,9 @@ call_on_log(const char *function, Oid log)
 	OwnerScope scope;
 	Sql *sql = sql_new();
 
-	require_current_extension();
+	/* The upgrade will see to it. */
+	if (!extension_is_current())
+		return;
 	scope = owner_begin(BOOTSTRAP_SUPERUSERID, 0);
 	sql_append(sql, "SELECT rowlog_internal.%s(%s)", function,
 			   sql_parameter(sql, REGCLASSOID, ObjectIdGetDatum(log)));

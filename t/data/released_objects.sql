@@ -103,4 +103,8 @@ CREATE FUNCTION rehearse(entry bigint) RETURNS text RETURN (SELECT min(outcome) 
 REVOKE ALL ON FUNCTION forget FROM PUBLIC;
 
 RESET ROLE;
+REVOKE EXECUTE ON FUNCTION rowlog.erase, rowlog.skip FROM PUBLIC;
+GRANT EXECUTE ON FUNCTION rowlog.erase, rowlog.skip TO app WITH GRANT OPTION;
+REVOKE SELECT ON rowlog.journal FROM PUBLIC;
+GRANT SELECT ON rowlog.journal TO app;
 CREATE PUBLICATION some_columns FOR TABLE rowlog (id, origin, rel, pk) WHERE (origin = 'here');
