@@ -156,6 +156,8 @@ subtest 'between the new files and the command' => sub {
 	for my $sql (
 		'ALTER TABLE people RENAME password TO pw', 'ALTER TABLE people RENAME TO folk',
 		'ALTER TABLE people DISABLE TRIGGER ALL', 'DELETE FROM rowlog',
+		'CREATE TABLE orders_3 PARTITION OF orders FOR VALUES IN (3)', 'ALTER TABLE moved ENABLE ROW LEVEL SECURITY',
+		q{SELECT rowlog.create_log('another')}, q{SELECT rowlog.enable_schema('public')},
 		q{SELECT rowlog.enable('alerts')}, q{SELECT rowlog.disable('people')}, q{SELECT rowlog.skip('people', 'why')},
 		q{SELECT rowlog.erase('people', 1)}, q{SELECT rowlog.prune('rowlog', now())}, 'SELECT rowlog.revert(7)')
 	{

@@ -47,7 +47,8 @@ create_default_log(const TriggerRow *trigger)
 	sql_parameter(sql, TEXTOID, CStringGetTextDatum(name->schemaname));
 	sql_parameter(sql, TEXTOID, CStringGetTextDatum(name->relname));
 	sql_parameter(sql, REGROLEOID, ObjectIdGetDatum(relation_owner(trigger->relid)));
-	sql_append(sql, "SELECT rowlog_internal.build_log($1, $2, $3)");
+	sql_append(sql, "SELECT %s.build_log($1, $2, $3)",
+			   extension_is_current() ? INTERNAL_SCHEMA : "rowlog");
 	sql_run(sql, false);
 	ereport(NOTICE, errmsg("created log %s", qualified_name(log_lookup(name))));
 }

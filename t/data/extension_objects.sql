@@ -2,8 +2,10 @@
 SET search_path = pg_catalog;
 SELECT concat_ws(E'\n', pg_describe_object(classid, objid, 0),
     (SELECT description FROM pg_description WHERE (classoid, objoid, objsubid) = (classid, objid, 0)),
-    (SELECT string_agg(initprivs::text, ' ') FROM pg_init_privs WHERE (classoid, objoid) = (classid, objid)),
-    (SELECT pg_get_functiondef(oid) || concat(proacl) FROM pg_proc WHERE (tableoid, oid) = (classid, objid) AND prokind <> 'a'),
+    (SELECT string_agg(item::text, ' ' ORDER BY item::text) FROM pg_init_privs, unnest(initprivs) item
+     WHERE (classoid, objoid) = (classid, objid)),
+    (SELECT pg_get_functiondef(oid) || ARRAY(SELECT unnest(proacl)::text ORDER BY 1)::text
+     FROM pg_proc WHERE (tableoid, oid) = (classid, objid) AND prokind <> 'a'),
     (SELECT concat_ws(' ', evtevent, evtfoid::regproc, evtenabled, evttags)
      FROM pg_event_trigger WHERE (tableoid, oid) = (classid, objid)),
     (SELECT concat_ws(E'\n', relkind, relpersistence, relreplident, relrowsecurity, reloptions, relacl, pg_get_viewdef(c.oid),
