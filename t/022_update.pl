@@ -224,7 +224,9 @@ subtest 'by dump and restore' => sub {
 sub objects
 {
 	my ($server, $db) = @_;
-	my ($schema, $errors) = run_command([ 'pg_dump', '--schema-only', $server->connstr($db) ]);
+
+	# 1.0's erase left no receipts, whose tables are made when first needed.
+	my ($schema, $errors) = run_command([ qw(pg_dump --schema-only -T *_receipts -T *_erased), $server->connstr($db) ]);
 
 	is($errors, '', "pg_dump of $db");
 	$schema =~ s/^(--|\\).*\n//gm;

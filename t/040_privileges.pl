@@ -95,6 +95,13 @@ my @matrix = (
 		'writer'
 	],
 	[ 'rowlog.erase', q{SELECT rowlog.erase('app.t', 1)},      'keeper' ],
+	[ 'rowlog.erase_column',  q{SELECT rowlog.erase_column('app.t', 'v')}, 'keeper' ],
+	[ 'rowlog.erase_entries', q{SELECT rowlog.erase_entries('{1}')},       'keeper' ],
+	[ 'rowlog.seal',          'SELECT rowlog.seal()',                      'keeper' ],
+	[ 'rowlog.verify',        'SELECT rowlog.verify()',                    'keeper' ],
+	[   'rowlog.verify', 'GIVEN ALTER TABLE rowlog DISABLE ROW LEVEL SECURITY; SELECT rowlog.seal() THEN SELECT rowlog.verify()',
+		'reader keeper tenant'
+	],
 	[ 'rowlog.prune', q{SELECT rowlog.prune('rowlog', now())}, 'keeper' ],
 	[   'rowlog_internal.entry_details',
 		"SELECT rowlog_internal.entry_details('rowlog', $entry, transaction_id, stamp, 'app', 't', 'app.t'::regclass)

@@ -11,10 +11,11 @@
 
 #include "config/log_table.h"
 #include "ddl/ddl.h"
+#include "evidence/removals.h"
 
 /* Afterwards it is too late to learn how recent the partition's entries were. */
 static void
-before_partition_leaves(Oid partition)
+before_partition_leaves(Oid partition, bool is_dropped)
 {
 	List *ancestors = OidIsValid(partition) ? ancestors_of(partition) : NIL;
 	LOCKTAG log;
@@ -35,6 +36,7 @@ before_partition_leaves(Oid partition)
 			record_entries_of(lfirst_oid(cell));
 			journal_forget(llast_oid(ancestors), lfirst_oid(cell));
 		}
+	record_partition_leaving(partition, is_dropped);
 }
 
 /* A rename or a drop can be followed only from a journal that knew the table before it. */
@@ -76,7 +78,7 @@ before_drop(const DropStmt *statement)
 			Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
 
 			before_change(relid);
-			before_partition_leaves(relid);
+			before_partition_leaves(relid, true);
 		}
 }
 
@@ -88,7 +90,7 @@ command_starts(Node *statement)
 		AlterTableStmt *alter = (AlterTableStmt *) statement;
 
 		if (OidIsValid(partition_named_by(alter)))
-			before_partition_leaves(partition_named_by(alter));
+			before_partition_leaves(partition_named_by(alter), false);
 		else
 			before_change(RangeVarGetRelid(alter->relation, NoLock, true));
 	}

@@ -1,180 +1,155 @@
 /*
  * erase.c
- *		rowlog.erase(): take one row's values out of the log.
+ *		rowlog.erase(): take one row's values, and perhaps its children's, out of the log.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
+#include "access/xact.h"
 #include "tcop/utility.h"
-#include "utils/lsyscache.h"
-#include "utils/timestamp.h"
+#include "utils/snapmgr.h"
 
-#include "config/args.h"
-#include "format/pairs.h"
+#include "config/extension.h"
+#include "erase/column_choice.h"
+#include "erase/eraser.h"
 #include "reader/row_history.h"
 
 PG_FUNCTION_INFO_V1(rowlog_erase);
 
-typedef struct Eraser
+enum
 {
-	Timeline *table;
-	bool all_columns;
-	List *columns; /* of char *, each by its last name */
-} Eraser;
+	PARAM_TABLE,
+	PARAM_KEY,
+	PARAM_COLUMNS,
+	PARAM_CHILDREN,
+	PARAM_WITH_KEY
+};
 
-/* A column can be named as it is now or, failing that, as it once was. */
-static List *
-last_names(const Timeline *table, const char *name)
-{
-	Form_pg_attribute attr = find_column(table->desc, name);
-	List *names = NIL;
-	ListCell *cell;
-
-	if (attr != NULL)
-		return list_make1(NameStr(attr->attname));
-	foreach(cell, table->renames)
-	{
-		JournalRow *row = lfirst(cell);
-		bool dropped;
-
-		if (pg_strcasecmp(row->subject, name) == 0)
-			names = lappend(names, span_to_cstring(name_after(table, span_of(row->subject),
-															  row->at - 1, &dropped)));
-	}
-	if (names == NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("%s has no column \"%s\", and never had one", table->name, name));
-	return names;
-}
-
-static bool
-is_wanted(const Eraser *eraser, const Field *field, TimestampTz time)
-{
-	bool dropped;
-	Span name = name_after(eraser->table, field->name, time, &dropped);
-	ListCell *cell;
-
-	foreach(cell, eraser->columns)
-		if (span_equal(span_of(lfirst(cell)), name))
-			return true;
-	return eraser->all_columns;
-}
-
-static void
-erase_field(Field *field)
-{
-	if (field_is_hidden(field))
-		return;
-	field->tag.unchanged = field->has_old && field->has_new && !field_changed(field);
-	field->tag.erased = true;
-	if (field->old.data != NULL)
-		field->old = span_of(ERASED_TEXT);
-	if (field->new.data != NULL)
-		field->new = span_of(ERASED_TEXT);
-}
-
+/* The lasting ids of a table and its predecessors, as a bigint[]. */
 static Datum
-encode_side(const Fields *fields, bool new_side)
+lineage_ids(const Timeline *table)
 {
-	Pairs *pairs = palloc(fields->count * sizeof(Pairs));
+	int64 *ids = palloc((list_length(table->lineage->predecessors) + 1) * sizeof(int64));
 	int count = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < fields->count; i++)
-	{
-		const Field *field = &fields->items[i];
-
-		if (new_side ? field->has_new : field->has_old)
-			pair_set(&pairs[count++], field->name, new_side ? field->new : field->old);
-	}
-	return pairs_to_datum(pairs, count);
-}
-
-static SPIPlanPtr
-prepare_update(Oid log)
-{
-	const Oid types[] = {pairs_type(), pairs_type(), TEXTOID, INT8OID, TIMESTAMPTZOID, TEXTOID};
-	Sql *sql = sql_new();
-
-	for (size_t i = 0; i < lengthof(types); i++)
-		sql_parameter(sql, types[i], 0);
-
-	/* The old layout guards against undoing another erase() that ran meanwhile. */
-	sql_append(
-		sql,
-		"UPDATE %s SET data_old = $1, data_new = $2, layout = $3, query = NULL, op_note = NULL, "
-		"meta = NULL WHERE id = $4 AND stamp = $5 AND layout IS NOT DISTINCT FROM $6",
-		qualified_name(log));
-	return sql_prepare(sql, CURSOR_OPT_GENERIC_PLAN);
+	if (table->journal != NIL)
+		ids[count++] = ((JournalRow *) linitial(table->journal))->table_id;
+	foreach(cell, table->lineage->predecessors)
+		ids[count++] = ((Predecessor *) lfirst(cell))->table->id;
+	return bigint_array(ids, count);
 }
 
 static void
-store_entry(SPIPlanPtr update, const Entry *entry, const Fields *fields, const char *layout)
+erase_history(Eraser *eraser, const History *history)
 {
-	Datum values[] = {encode_side(fields, false),		 encode_side(fields, true),
-					  CStringGetTextDatum(layout),		 Int64GetDatum(entry->id),
-					  TimestampTzGetDatum(entry->stamp), entry->layout.value};
+	int64 *ids = palloc(list_length(history->entries) * sizeof(int64));
+	ListCell *cell;
 
-	SPI_execute_plan(update, values, entry->layout.isnull ? "     n" : NULL, false, 0);
-	if (SPI_processed == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not erase entry " INT64_FORMAT, entry->id),
-			errdetail(
-				"Another transaction changed it, or a trigger or rule on the log kept it as it was."));
+	foreach(cell, history->entries)
+		ids[foreach_current_index(cell)] = ((Entry *) lfirst(cell))->id;
+	erase_ids(eraser, ids, list_length(history->entries));
 }
 
-/* Returns whether the entry has any of the columns. */
-static bool
-erase_entry(const Eraser *eraser, SPIPlanPtr update, const Entry *entry)
+/*
+ * Leaves a receipt in each log that has a History.  The receipts end last, since a key that
+ * turns up in one log may be in an earlier receipt of another.
+ */
+static int64
+erase_row(Eraser plan, List **logs, Span key, List *histories)
 {
-	Fields fields = entry_fields(entry);
-	StringInfo layout = makeStringInfo();
-	bool any = eraser->all_columns;
+	Eraser *erasers = palloc(list_length(histories) * sizeof(Eraser));
+	int64 count = 0;
+	ListCell *cell;
 
-	for (int i = 0; i < fields.count; i++)
+	foreach(cell, histories)
 	{
-		if (is_wanted(eraser, &fields.items[i], entry->changed_at))
-		{
-			erase_field(&fields.items[i]);
-			any = true;
-		}
-		tag_print(layout, &fields.items[i].tag);
+		Eraser *eraser = &erasers[foreach_current_index(cell)];
+		Record *receipt;
+
+		*eraser = plan;
+		eraser->log = erased_log(logs, ((History *) lfirst(cell))->log);
+		receipt = eraser_begin(eraser);
+		describe_table(receipt, plan.table);
+		record_set_span(receipt, RECEIPT_PK, plan.tokens ? key_token(plan.tokens, key) : key);
+		erase_history(eraser, lfirst(cell));
 	}
-	if (any)
-		store_entry(update, entry, &fields, layout->data);
-	return any;
+	for (int i = 0; i < list_length(histories); i++)
+	{
+		foreach(cell, plan.tokens ? plan.tokens->all : NIL)
+			receipt_replace_key(erasers[i].erasure->receipt, lineage_ids(plan.table),
+								((KeyToken *) lfirst(cell))->key,
+								((KeyToken *) lfirst(cell))->token);
+		count += eraser_end(&erasers[i]);
+	}
+	return count;
+}
+
+static void
+tell_journal(const Eraser *plan)
+{
+	journal_append((JournalRow){.rel = plan->table->relid,
+								.event = JOURNAL_ERASE,
+								.detail = plan->all_columns ? NULL : key_detail(plan->columns)});
+	if (plan->tokens != NULL && plan->tokens->newest_entry != DT_NOBEGIN)
+		journal_append((JournalRow){.rel = plan->table->relid,
+									.at = plan->tokens->newest_entry,
+									.event = JOURNAL_ERASE_KEYS});
+}
+
+/* A key is also among the values of an INSERT or DELETE, so with_key takes its columns too. */
+static List *
+wanted_columns(FunctionCallInfo fcinfo, const Timeline *table)
+{
+	List *given = column_list_argument(fcinfo, PARAM_COLUMNS);
+
+	for (int i = 0; PG_GETARG_BOOL(PARAM_WITH_KEY) && i < table->key_count; i++)
+		given = lappend(given, column_name(table, table->key[i]));
+	return last_column_names(table, given);
+}
+
+static void
+check_arguments(FunctionCallInfo fcinfo)
+{
+	require_current_extension();
+	PreventCommandIfReadOnly("rowlog.erase()");
+	if (PG_ARGISNULL(PARAM_TABLE) || PG_ARGISNULL(PARAM_WITH_KEY))
+		ereport(
+			ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+			errmsg("%s must not be NULL", PG_ARGISNULL(PARAM_TABLE) ? "the table" : "with_key"));
+	if (!PG_ARGISNULL(PARAM_COLUMNS) && !PG_ARGISNULL(PARAM_CHILDREN))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("columns and children cannot be given together"),
+				errhint("To erase some columns of a child row, call rowlog.erase() on its table."));
+	if (!PG_ARGISNULL(PARAM_CHILDREN))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("children is not supported yet"));
 }
 
 Datum
 rowlog_erase(PG_FUNCTION_ARGS)
 {
-	Eraser eraser = {.all_columns = PG_ARGISNULL(2)};
+	Eraser plan = {ACTION_ERASE};
+	List *logs = NIL;
+	Timeline *table;
 	List *histories;
-	int64 count = 0;
-	ListCell *history;
-	ListCell *cell;
+	int64 count;
 
-	PreventCommandIfReadOnly("rowlog.erase()");
+	check_arguments(fcinfo);
 	SPI_connect();
-	histories = histories_of_call(fcinfo, &eraser.table, WARNING);
-	foreach(cell, eraser.all_columns ? NIL : text_array_to_list(PG_GETARG_DATUM(2)))
-		eraser.columns = list_concat(eraser.columns, last_names(eraser.table, lfirst(cell)));
+	take_turns_for_table(PG_GETARG_OID(PARAM_TABLE));
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	histories = histories_of_call(fcinfo, &table, WARNING);
 
-	foreach(history, histories)
-	{
-		Oid log = ((History *) lfirst(history))->log;
-		SPIPlanPtr update = prepare_update(log);
+	plan.table = table;
+	plan.all_columns = PG_ARGISNULL(PARAM_COLUMNS);
+	plan.columns = plan.all_columns ? NIL : wanted_columns(fcinfo, table);
+	plan.tokens = PG_GETARG_BOOL(PARAM_WITH_KEY) ? key_tokens_new() : NULL;
+	count = erase_row(plan, &logs, key_of_argument(table, fcinfo, PARAM_KEY), histories);
+	tell_journal(&plan);
 
-		/* Checked even if no entry matches, since the journal gets a row. */
-		if (pg_class_aclcheck(log, GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
-			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(log));
-		refuse_row_security(log);
-		foreach(cell, ((History *) lfirst(history))->entries)
-			count += erase_entry(&eraser, update, lfirst(cell));
-	}
-	journal_append((JournalRow){.rel = PG_GETARG_OID(0),
-								.event = JOURNAL_ERASE,
-								.detail = eraser.all_columns ? NULL : key_detail(eraser.columns)});
+	close_erased_logs(logs);
+	PopActiveSnapshot();
 	SPI_finish();
 	PG_RETURN_INT64(count);
 }

@@ -133,6 +133,7 @@ typedef struct Search
 	int key_count;
 	Snapshot snapshot; /* NULL sees all that is committed, as DDL must */
 	bool last_only;
+	bool first_only;
 	bool by_seq; /* which is the index's second column */
 } Search;
 
@@ -174,7 +175,7 @@ find_rows(Search search)
 		ScanKeyInit(&search.keys[search.key_count++], COL_SEQ + 1, BTGreaterStrategyNumber,
 					F_INT8GT, Int64GetDatum(UNORDERED));
 	scan = systable_beginscan_ordered(journal, index, snapshot, search.key_count, search.keys);
-	while (!(search.last_only && rows != NIL) &&
+	while (!((search.last_only || search.first_only) && rows != NIL) &&
 		   HeapTupleIsValid(tuple = systable_getnext_ordered(scan, direction)))
 		rows = lappend(rows, read_row(tuple, RelationGetDescr(journal)));
 	systable_endscan_ordered(scan);
@@ -286,6 +287,24 @@ newest_removed_entry(Oid log)
 	return newest;
 }
 
+/*
+ * The clock time of the table's newest entry whose key became a token, or minus infinity.  There
+ * can be such a row for every erasure, so they are numbered to put the newest before all others.
+ */
+TimestampTz
+newest_erased_key(Oid rel)
+{
+	Search search = search_by_rel(rel);
+	JournalRow *first;
+	List *rows;
+
+	search.by_seq = false;
+	search.first_only = true;
+	rows = find_rows(search);
+	first = rows ? linitial(rows) : NULL;
+	return first != NULL && first->event == JOURNAL_ERASE_KEYS ? first->at : DT_NOBEGIN;
+}
+
 /* Deletes the rows that list a partition under "rel", or under any table for InvalidOid. */
 void
 journal_forget(Oid rel, Oid partition)
@@ -332,6 +351,8 @@ place_row(JournalRow *row, TimestampTz now)
 	row->seq = last ? Max(last->seq + 1, now) : now;
 	if (is_unordered(row) && is_known)
 		row->seq = UNORDERED;
+	else if (row->event == JOURNAL_ERASE_KEYS && is_known)
+		row->seq = Min(-row->at, UNORDERED - 1); /* see newest_erased_key() */
 	row->table_id = is_known ? last->table_id : new_table_id();
 	if ((row->table_name = get_rel_name(row->rel)) != NULL)
 		row->schema_name = schema_of(row->rel);

@@ -64,6 +64,7 @@ extern List *journal_read_event(JournalEvent event, const char *table_name);
 extern List *journal_read_about(Oid other);
 extern JournalRow *journal_last_row(Oid rel);
 extern TimestampTz newest_removed_entry(Oid log);
+extern TimestampTz newest_erased_key(Oid rel);
 extern void journal_append(JournalRow row);
 extern void journal_forget(Oid rel, Oid partition);
 

@@ -34,6 +34,7 @@
 #include "reader/final.h"
 #include "util/catalog.h"
 #include "util/sql.h"
+#include "util/subtransaction.h"
 
 /* Leaves the rest of a second for the caller's own work. */
 #define SHORT_WAIT_MS 750
@@ -67,7 +68,7 @@ refuse(Oid log, const char *caller, const char *detail, const char *hint)
 }
 
 /* The sequence that gives the log its ids, or InvalidOid if they come from anything else. */
-Oid
+static Oid
 log_id_sequence(Oid log)
 {
 	Relation rel = relation_open(log, AccessShareLock);
@@ -274,32 +275,62 @@ query_id(Sql *sql, int64 otherwise)
 	return id;
 }
 
-/* After a restart, or a load of entries from elsewhere, new ids would fall among the final ones. */
-static void
-require_sequence_ahead(Oid log, Oid sequence, const char *caller)
+/*
+ * Refuses unless the log's next id is higher than one that it has had.  After a restart, or a load
+ * of entries from elsewhere, new ids would fall among the final ones.
+ */
+void
+require_sequence_past(Oid log, int64 id, const char *caller)
 {
-	Sql *sql = sql_new();
-	int64 newest;
+	Oid sequence = log_id_sequence(log);
 
-	sql_append(sql, "SELECT max(id)::bigint FROM %s", qualified_name(log));
-	newest = query_id(sql, PG_INT64_MIN);
-	if (newest > read_sequence(sequence).id)
+	require_ids_in_order(log, sequence, caller);
+	if (id > read_sequence(sequence).id)
 		refuse(log, caller, "Its sequence is behind its entries' ids.",
 			   psprintf("SELECT setval(%s, " INT64_FORMAT ");",
-						quote_literal_cstr(qualified_name(sequence)), newest));
+						quote_literal_cstr(qualified_name(sequence)), id));
+}
+
+static void
+require_sequence_ahead(Oid log, const char *caller)
+{
+	Sql *sql = sql_new();
+
+	sql_append(sql, "SELECT max(id)::bigint FROM %s", qualified_name(log));
+	require_sequence_past(log, query_id(sql, PG_INT64_MIN), caller);
+}
+
+typedef struct SequenceCheck
+{
+	Oid log;
+	const char *caller;
+} SequenceCheck;
+
+/* Rolling it back releases the locks that its query took. */
+static bool
+check_and_roll_back(void *arg)
+{
+	const SequenceCheck *check = arg;
+
+	require_sequence_ahead(check->log, check->caller);
+	return false;
 }
 
 /*
  * Waits for the log's open writers, so the bound covers all that was committed before the call.
- * Do not hold the turn meanwhile: a writer that goes on to erase would deadlock.
+ * Do not hold the turn meanwhile: a writer that goes on to erase would deadlock.  It leaves the
+ * log unlocked, for log_take_turn().
  */
 int64
 final_id_wait(Oid log, const char *caller)
 {
 	Horizon horizon = note_horizon(log, caller);
+	ErrorData *error;
 
 	writers_ended(&horizon, true);
-	require_sequence_ahead(log, horizon.sequence, caller);
+	error = in_subtransaction(check_and_roll_back, &(SequenceCheck){log, caller});
+	if (error != NULL)
+		ReThrowError(error);
 	return horizon.id;
 }
 
@@ -385,7 +416,7 @@ final_id_soon(Oid log, const char *caller, int64 after, int64 wanted)
 	Horizon horizon = note_horizon(log, caller);
 	int64 proved;
 
-	require_sequence_ahead(log, horizon.sequence, caller);
+	require_sequence_ahead(log, caller);
 	if (writers_ended(&horizon, false))
 		return horizon.id;
 	proved = recall_final_id(&horizon);

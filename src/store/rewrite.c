@@ -6,6 +6,7 @@
 
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "store/rewrite.h"
@@ -102,19 +103,30 @@ rewrite_end(Rewriter *rewriter)
 }
 
 /*
- * Removes the entries whose stamp is before a time and not in a timestamptz[], tells the journal,
- * and returns their number.
+ * Removes the entries whose stamp is before a time and not in a timestamptz[], and tells the
+ * journal.  It uses the active snapshot, under which the caller chose those stamps.
  */
-int64
+RemovedEntries
 remove_entries_before(Oid log, TimestampTz before, Datum spared_stamps)
 {
+	bool has_ids = get_atttype(log, get_attnum(log, "id")) == INT8OID;
 	Sql *sql = sql_new();
 
 	sql_parameter(sql, TIMESTAMPTZOID, TimestampTzGetDatum(before));
 	sql_parameter(sql, TIMESTAMPTZARRAYOID, spared_stamps);
 	sql_append(sql,
-			   "DELETE FROM %s WHERE stamp OPERATOR(pg_catalog.<) $1 "
+			   "%sDELETE FROM %s WHERE stamp OPERATOR(pg_catalog.<) $1 "
 			   "AND stamp OPERATOR(pg_catalog.<>) ALL ($2)",
-			   qualified_name(log));
-	return (int64) sql_run(sql, false);
+			   has_ids ? "WITH gone AS (" : "", qualified_name(log));
+	if (has_ids)
+		sql_append(sql,
+				   " RETURNING id) SELECT pg_catalog.count(*), coalesce(pg_catalog.min(id), 0),"
+				   " coalesce(pg_catalog.max(id), 0) FROM gone");
+	SPI_execute_snapshot(sql_prepare(sql, 0), sql->values, NULL, GetActiveSnapshot(),
+						 InvalidSnapshot, false, true, 0);
+	if (!has_ids)
+		return (RemovedEntries){(int64) SPI_processed};
+	return (RemovedEntries){DatumGetInt64(sql_value(0, 0).value),
+							DatumGetInt64(sql_value(0, 1).value),
+							DatumGetInt64(sql_value(0, 2).value)};
 }

@@ -29,11 +29,19 @@ edit_set(EntryEdit *edit, LogField field, NullableDatum value)
 	edit->with.isnull[field] = value.isnull;
 }
 
+/* The ids are 0 if there was none, or if the log's are not bigints. */
+typedef struct RemovedEntries
+{
+	int64 count;
+	int64 first_id;
+	int64 last_id;
+} RemovedEntries;
+
 typedef struct Rewriter Rewriter;
 
 extern Rewriter *rewrite_begin(Oid log);
 extern void rewrite_entry(Rewriter *rewriter, const EntryEdit *edit);
 extern void rewrite_end(Rewriter *rewriter);
-extern int64 remove_entries_before(Oid log, TimestampTz before, Datum spared_stamps);
+extern RemovedEntries remove_entries_before(Oid log, TimestampTz before, Datum spared_stamps);
 
 #endif

@@ -29,6 +29,8 @@ ALTER FUNCTION rowlog.op_log_enable_in SET SCHEMA rowlog_internal;
 SELECT rowlog_upgrade.save_dependents();
 SELECT rowlog_upgrade.empty_dependents();
 
+DROP FUNCTION rowlog.erase;
+
 -- The journal's new columns.  Its counter starts from the clock, which ordered it so far.
 ALTER TABLE rowlog.journal ADD table_id bigint, ADD seq bigint, ADD schema_name text, ADD table_name text;
 UPDATE rowlog.journal j

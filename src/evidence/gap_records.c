@@ -1,0 +1,202 @@
+/*
+ * gap_records.c
+ *		Seal the journal's rows that rowlog.gaps is made of.
+ *
+ * Each gets a link of its own, because they commit in no order that a range could describe.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "evidence/gap_records.h"
+
+#define GAP_EVENTS "'covered', 'uncovered', 'gap', 'skip', 'rewrite column', 'drop table'"
+#define NOT_SEALED PG_INT64_MAX
+
+enum
+{
+	GAP_TABLE_ID,
+	GAP_SEQ,
+	GAP_AT,
+	GAP_EVENT,
+	GAP_SUBJECT,
+	GAP_DETAIL,
+	GAP_LOGIN_ROLE,
+	GAP_TRANSACTION_ID,
+	GAP_STAMP,
+	GAP_SCHEMA_NAME,
+	GAP_TABLE_NAME,
+	GAP_REL,
+	NUM_GAP_COLUMNS
+};
+
+static const RecordColumn gap_columns[NUM_GAP_COLUMNS] = {
+	[GAP_TABLE_ID] = {"table_id", INT8OID},		[GAP_SEQ] = {"seq", INT8OID},
+	[GAP_AT] = {"at", TIMESTAMPTZOID},			[GAP_EVENT] = {"event", TEXTOID},
+	[GAP_SUBJECT] = {"subject", TEXTOID},		[GAP_DETAIL] = {"detail", TEXTOID},
+	[GAP_LOGIN_ROLE] = {"login_role", TEXTOID}, [GAP_TRANSACTION_ID] = {"transaction_id", INT8OID},
+	[GAP_STAMP] = {"stamp", TIMESTAMPTZOID},	[GAP_SCHEMA_NAME] = {"schema_name", TEXTOID},
+	[GAP_TABLE_NAME] = {"table_name", TEXTOID}, [GAP_REL] = {"rel", OIDOID},
+};
+
+static const RecordType gap_type = {NULL, gap_columns, NUM_GAP_COLUMNS, GAP_REL};
+
+typedef struct GapRecord
+{
+	Sha256 hash;
+	int64 table_id;
+	int64 seq;
+	Oid rel;
+	const char *ends_gap_of; /* the table's name, if this row ends the gap before it */
+	int64 sealed_after;		 /* how many seals */
+} GapRecord;
+
+struct GapCheck
+{
+	TableBindings *bindings;
+	Findings *findings;
+	SpanMap *by_hash;
+	List *gap_ends;
+};
+
+static Sha256
+hash_gap_record(Evidence *evidence, const Record *record)
+{
+	hash_begin(evidence->hasher, HASH_OF_GAP);
+	hash_add_record(evidence->hasher, &gap_type, record);
+	return hash_end(evidence->hasher);
+}
+
+/* Links those of the log's tables, present and past, that the chain lacks. */
+void
+seal_gap_records(Chain *chain)
+{
+	Evidence *evidence = chain->evidence;
+	RecordCursor *cursor = records_open(evidence, select_links(evidence, LINK_GAP));
+	SpanMap *sealed = spanmap_new(0);
+	Sql *sql = records_select(evidence, &gap_type);
+	Record *record;
+
+	while ((record = records_next(cursor)) != NULL)
+		*spanmap_slot(sealed, span_copy(record_span(record, LINK_HASH))) = chain;
+
+	sql_append(sql,
+			   " WHERE event IN (" GAP_EVENTS ") AND table_id IN"
+			   " (SELECT table_id FROM rowlog.journal WHERE other = %s) ORDER BY seq, table_id",
+			   sql_parameter(sql, OIDOID, ObjectIdGetDatum(evidence->log)));
+	cursor = records_open(evidence, sql);
+	while ((record = records_next(cursor)) != NULL)
+	{
+		Sha256 hash = hash_gap_record(evidence, record);
+		Record *link;
+
+		if (spanmap_get(sealed, SPAN_OF_VARIABLE(hash)) != NULL)
+			continue;
+		link = link_new(LINK_GAP);
+		link->columns[LINK_TABLE_ID] = record->columns[GAP_TABLE_ID];
+		link->columns[LINK_NUMBER] = record->columns[GAP_SEQ];
+		link->columns[LINK_NEWEST] = record->columns[GAP_AT];
+		link->columns[LINK_SCHEMA_NAME] = record->columns[GAP_SCHEMA_NAME];
+		link->columns[LINK_TABLE_NAME] = record->columns[GAP_TABLE_NAME];
+		record_set(link, LINK_HASH, hash_to_bytea(&hash));
+		chain_append(chain, link);
+	}
+}
+
+static const char *
+table_named(Span schema_name, Span table_name)
+{
+	if (table_name.data == NULL)
+		return "a dropped table";
+	return quote_qualified_identifier(span_to_cstring(schema_name), span_to_cstring(table_name));
+}
+
+GapCheck *
+gap_check_begin(Evidence *evidence, TableBindings *bindings, Findings *findings)
+{
+	GapCheck *check = palloc(sizeof(GapCheck));
+	Sql *sql = records_select(evidence, &gap_type);
+	RecordCursor *cursor;
+	Record *record;
+
+	*check = (GapCheck){bindings, findings, spanmap_new(0)};
+	sql_append(sql, " WHERE event IN (" GAP_EVENTS ")");
+	cursor = records_open(evidence, sql);
+	while ((record = records_next(cursor)) != NULL)
+	{
+		GapRecord *gap = palloc(sizeof(GapRecord));
+		Span event = record_span(record, GAP_EVENT);
+		void **slot;
+
+		*gap = (GapRecord){hash_gap_record(evidence, record), record_number(record, GAP_TABLE_ID),
+						   record_number(record, GAP_SEQ),
+						   DatumGetObjectId(record->columns[GAP_REL].value),
+						   .sealed_after = NOT_SEALED};
+
+		/* A journal that was loaded twice has each row twice. */
+		if (*(slot = spanmap_slot(check->by_hash, SPAN_OF_VARIABLE(gap->hash))) != NULL)
+			continue;
+		*slot = gap;
+		if (span_equal(event, span_of("covered")) || span_equal(event, span_of("drop table")))
+		{
+			gap->ends_gap_of = table_named(record_span(record, GAP_SCHEMA_NAME),
+										   record_span(record, GAP_TABLE_NAME));
+			check->gap_ends = lappend(check->gap_ends, gap);
+		}
+	}
+	return check;
+}
+
+/* For each LINK_GAP. */
+void
+gap_check_link(GapCheck *check, const Record *link, int64 seals_passed)
+{
+	Sha256 hash = record_hash(link, LINK_HASH);
+	GapRecord *gap = spanmap_get(check->by_hash, SPAN_OF_VARIABLE(hash));
+
+	if (gap != NULL)
+		gap->sealed_after = Min(gap->sealed_after, seals_passed);
+	if (gap == NULL || !rel_is_table(check->bindings, gap->rel, gap->table_id))
+		add_problem(check->findings, NO_IDS,
+					psprintf("the journal's record of a gap in %s, or of its end, at %s was "
+							 "changed or removed",
+							 table_named(record_span(link, LINK_SCHEMA_NAME),
+										 record_span(link, LINK_TABLE_NAME)),
+							 timestamptz_to_str(record_number(link, LINK_NEWEST))));
+}
+
+/* By table, then the latest first. */
+static int
+compare_gap_ends(const ListCell *left, const ListCell *right)
+{
+	const GapRecord *a = lfirst(left);
+	const GapRecord *b = lfirst(right);
+
+	if (a->table_id != b->table_id)
+		return a->table_id < b->table_id ? -1 : 1;
+	if (a->seq != b->seq)
+		return a->seq > b->seq ? -1 : 1;
+	return (a->sealed_after > b->sealed_after) - (a->sealed_after < b->sealed_after);
+}
+
+/* A gap can also be shortened by adding a row that ends it before its sealed end does. */
+void
+gap_check_end(GapCheck *check)
+{
+	const GapRecord *first_sealed = NULL;
+	ListCell *cell;
+
+	list_sort(check->gap_ends, compare_gap_ends);
+	foreach(cell, check->gap_ends)
+	{
+		const GapRecord *gap = lfirst(cell);
+
+		if (first_sealed == NULL || first_sealed->table_id != gap->table_id ||
+			gap->sealed_after <= first_sealed->sealed_after)
+			first_sealed = gap;
+		else
+			add_problem(check->findings, NO_IDS,
+						psprintf("the end of a gap in %s was added to the journal, out of order",
+								 gap->ends_gap_of));
+	}
+}
