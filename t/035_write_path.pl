@@ -33,7 +33,8 @@ subtest 'an unrelated sequence' => sub {
 		'SELECT',
 		'ALTER TABLE rowlog ADD n serial',
 		'CREATE INDEX ON rowlog (initial(pk))',
-		'ALTER TABLE rowlog ADD CONSTRAINT known FOREIGN KEY (author) REFERENCES authors')
+		'ALTER TABLE rowlog ADD CONSTRAINT known FOREIGN KEY (author) REFERENCES authors',
+		'ALTER TABLE rowlog ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY; CREATE POLICY p ON rowlog USING (true)')
 	{
 		my $writer = session($node);
 		$other->run($addition);
@@ -46,7 +47,7 @@ subtest 'an unrelated sequence' => sub {
 		is($writer->error('BEGIN; INSERT INTO t VALUES (' . ++$id . q{); PREPARE TRANSACTION 'x'}), '', 'it prepares');
 		$writer->run(q{COMMIT PREPARED 'x'});
 	}
-	$other->run('ALTER TABLE rowlog DROP n, DROP CONSTRAINT known; DROP FUNCTION initial CASCADE');
+	$other->run('ALTER TABLE rowlog DROP n, DROP CONSTRAINT known, DISABLE ROW LEVEL SECURITY; DROP FUNCTION initial CASCADE');
 };
 
 subtest 'the locks of a write' => sub {

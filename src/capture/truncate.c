@@ -25,6 +25,7 @@
 
 PG_FUNCTION_INFO_V1(rowlog_leaf_truncate);
 
+/* Writes one entry for each row of a table or leaf, as that trigger's arguments say. */
 static void
 capture_rows(Relation rel, Oid trigger)
 {
@@ -66,6 +67,7 @@ capture_rows(Relation rel, Oid trigger)
 	UnregisterSnapshot(snapshot);
 }
 
+/* Will the leaf's own trigger log its rows? */
 static bool
 logs_itself(Oid leaf)
 {

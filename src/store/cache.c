@@ -34,6 +34,7 @@ uint64 lock_epoch = 1;
 
 static Cache *current;
 
+/* The next cache_pin() starts afresh.  Whoever has this one pinned may go on using its memory. */
 void
 cache_discard(Cache *cache)
 {
@@ -72,6 +73,7 @@ cache_pin(void)
 		if (outdated != NULL && outdated->pins == 0)
 			MemoryContextDelete(outdated->context);
 	}
+	Assert(!current->stale);
 	current->pins++;
 	return current;
 }
@@ -79,6 +81,7 @@ cache_pin(void)
 void
 cache_unpin(Cache *cache)
 {
+	Assert(cache->pins > 0);
 	if (--cache->pins == 0 && cache != current)
 		MemoryContextDelete(cache->context);
 }
@@ -113,6 +116,7 @@ relation_changed(Datum arg, Oid relid)
 		cache_discard(current);
 }
 
+/* "only_code" is set for the catalogs that matter only to compiled expressions. */
 static void
 catalog_changed(Datum only_code, int cache_id, uint32 hash)
 {
@@ -126,6 +130,7 @@ transaction_ended(XactEvent event, void *arg)
 	lock_epoch++;
 }
 
+/* Rolling back to a savepoint releases the locks that were taken since. */
 static void
 subtransaction_ended(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
 					 void *arg)

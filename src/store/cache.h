@@ -25,7 +25,7 @@ typedef enum CacheKind
 /* The generation of the cache if it is up to date, else 0. */
 extern uint64 cache_generation;
 
-/* Changes whenever locks may have been released. */
+/* Changes whenever locks may have been released.  Until then a lock need not be taken again. */
 extern uint64 lock_epoch;
 
 extern void cache_init(void);

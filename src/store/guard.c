@@ -17,6 +17,7 @@
 #include "catalog/pg_trigger.h"
 #include "nodes/nodeFuncs.h"
 #include "rewrite/rewriteHandler.h"
+#include "rewrite/rowsecurity.h"
 #include "utils/fmgroids.h"
 #include "utils/partcache.h"
 #include "utils/syscache.h"
@@ -136,6 +137,25 @@ index_risk(Relation index)
 	return Min(risk, RISK_SETTINGS);
 }
 
+/* Never RISK_NONE: with no policy at all, the INSERT must still be refused. */
+static CodeRisk
+policies_risk(Relation rel)
+{
+	CodeRisk risk = RISK_SETTINGS;
+	ListCell *cell;
+
+	foreach(cell, rel->rd_rsdesc ? rel->rd_rsdesc->policies : NIL)
+	{
+		RowSecurityPolicy *policy = lfirst(cell);
+
+		if (policy->hassublinks)
+			return RISK_SEQUENCES;
+		add_node_risk((Node *) policy->qual, &risk);
+		add_node_risk((Node *) policy->with_check_qual, &risk);
+	}
+	return risk;
+}
+
 /*
  * Of the triggers, rules and policies that only a real INSERT applies.  RISK_NONE means that it has
  * none, so that checking, storing and indexing the row is all there is to do.
@@ -156,5 +176,7 @@ executor_risk(Relation rel)
 	for (int i = 0; rel->rd_rules != NULL && i < rel->rd_rules->numLocks; i++)
 		if (rel->rd_rules->rules[i]->event == CMD_INSERT)
 			return RISK_SEQUENCES;
-	return rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity ? RISK_SEQUENCES : risk;
+	if (rel->rd_rel->relrowsecurity && rel->rd_rel->relforcerowsecurity)
+		add_risk(&risk, policies_risk(rel));
+	return risk;
 }

@@ -147,8 +147,9 @@ build_writer(Writer *writer)
 	writer->targets.estate = CreateExecutorState();
 	writer->targets.partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	writer->risk = executor_risk(rel);
-	if (writer->targets.partitioned && partitions_need_executor(cache, writer->log.relid))
-		writer->risk = RISK_SEQUENCES; /* no leaf will be looked at */
+	if (writer->targets.partitioned &&
+		(writer->risk != RISK_NONE || partitions_need_executor(cache, writer->log.relid)))
+		writer->risk = RISK_SEQUENCES; /* no leaf's own code will be looked at */
 	writer->needs_executor = writer->risk != RISK_NONE;
 	add_risk(&writer->risk, table_risk(rel));
 	writer->sources = palloc0(desc->natts * sizeof(Source));
