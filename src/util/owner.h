@@ -19,9 +19,4 @@ extern void owner_isolate_settings(OwnerScope *scope);
 
 extern int pin_search_path(void);
 
-/* Earlier names, until their last callers are converted. */
-#define SavedRole OwnerScope
-#define become_role owner_switch_user
-#define restore_role owner_end
-
 #endif
