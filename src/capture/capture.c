@@ -12,6 +12,7 @@
 #include "capture/capture.h"
 #include "capture/context.h"
 #include "capture/row_compare.h"
+#include "capture/reverting.h"
 #include "capture/trigger_cache.h"
 #include "format/key.h"
 #include "format/pairs.h"
@@ -278,6 +279,8 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
 	fill_key(&entry, cached, change);
 	fill_commands(&entry, change);
+	if (unlikely(revert_is_running))
+		mark_reverting_entry(&entry);
 	fill_author(&entry, cached, change);
 	batch_note_statement(statement->context);
 	writer_insert(cached->writer, &entry);
