@@ -39,3 +39,6 @@ permutation reference revert commit look
 permutation update snapshot revert commit end look
 permutation reference snapshot revert commit end look
 permutation begin revert update end commit look
+permutation reuse skip commit look
+permutation reuse skip rollback look
+permutation reuse snapshot skip commit end look

@@ -35,8 +35,8 @@
 #define call_input_softly(input, text, result)                                                     \
 	DirectInputFunctionCallSafe(input, text, InvalidOid, -1,                                       \
 								(Node *) &(ErrorSaveContext){T_ErrorSaveContext}, result)
-#define tuplesort_copy_next(sort, value, isnull)                                                   \
-	tuplesort_getdatum(sort, true, true, value, isnull, NULL)
+#define tuplesort_copy_step(sort, forward, value, isnull)                                          \
+	tuplesort_getdatum(sort, forward, true, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to, false)
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL, false)
@@ -49,7 +49,8 @@
 #define call_input_softly(input, text, result)                                                     \
 	(*(result) = DirectFunctionCall3(input, CStringGetDatum(text), InvalidOid, Int32GetDatum(-1)), \
 	 true)
-#define tuplesort_copy_next(sort, value, isnull) tuplesort_getdatum(sort, true, value, isnull, NULL)
+#define tuplesort_copy_step(sort, forward, value, isnull)                                          \
+	tuplesort_getdatum(sort, forward, value, isnull, NULL)
 #define build_attrmap_if_needed(from, to) build_attrmap_by_name_if_req(from, to)
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL)
@@ -58,6 +59,8 @@
 #define relation_file(rel) ((rel)->rd_node)
 #define sequence_file(record) ((record).node)
 #endif
+
+#define tuplesort_copy_next(sort, value, isnull) tuplesort_copy_step(sort, true, value, isnull)
 
 #define SAFE_SEARCH_PATH "pg_catalog, pg_temp"
 

@@ -46,15 +46,6 @@ sub many_transactions
 	$db->run('ANALYZE rowlog');
 }
 
-recipe 'Undo a bad UPDATE' => sub {
-	my $before = $db->run('TABLE orders ORDER BY id');
-	next_block();
-	is( $node->safe_psql($database, $doc->take($heading) . $doc->take($heading)),
-		join("\n", '1|"paid" -> "cancelled"', '2|"open" -> "cancelled"', $before, '2|reverted', '1|reverted', 2),
-		'it shows the change, the past and the outcome');
-	is($db->run('TABLE orders ORDER BY id'), $before, 'the table is as it was');
-};
-
 recipe 'Which fields did each person edit this month' => sub {
 	next_block();
 	edit_as('clerk', q{status = 'long ago'});

@@ -21,6 +21,7 @@
 #include "capture/temp_op_meta.h"
 #include "format/key.h"
 #include "format/value_text.h"
+#include "journal/removed_revisions.h"
 #include "util/transaction.h"
 
 #define MAX_QUERY_BYTES 1024
@@ -285,8 +286,7 @@ rowlog_set_context(PG_FUNCTION_ARGS)
 	if (!entry.isnull[LOG_REVISION_ID])
 		return entry.values[LOG_REVISION_ID];
 
-	revision = span_of(DatumGetCString(
-		DirectFunctionCall1(uuid_out, DirectFunctionCall1(gen_random_uuid, (Datum) 0))));
+	revision = span_of(new_revision_id());
 	set_until_commit("rowlog.revision_id", revision.data);
 	return span_to_text(revision);
 }

@@ -22,6 +22,7 @@
 #include "utils/syscache.h"
 
 #include "ddl/ddl.h"
+#include "journal/backfill.h"
 #include "journal/coverage.h"
 #include "util/subtransaction.h"
 
@@ -123,12 +124,15 @@ record_table(Oid relid)
 	/* Nothing tells when a temporary table goes, so its rows would stay for ever. */
 	if (rel->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
 	{
+		List *changes = looks_like_log(relid) ? NIL : unrecorded_changes(rel, coverage, state);
+
 		record_partitions(relid, state, looks_like_log(relid));
-		foreach(cell, looks_like_log(relid) ? NIL : unrecorded_changes(rel, coverage, state))
+		foreach(cell, changes)
 		{
 			((JournalRow *) lfirst(cell))->rel = relid;
 			journal_append(*(JournalRow *) lfirst(cell));
 		}
+		record_backfills(relid, state, changes);
 	}
 	relation_close(rel, AccessShareLock);
 }

@@ -17,23 +17,37 @@
 
 #include "config/log_table.h"
 #include "ddl/ddl.h"
+#include "journal/removed_revisions.h"
 
 PG_FUNCTION_INFO_V1(rowlog_removal);
 
 typedef struct Remover
 {
 	Oid log;
-	int clock; /* the attribute number of changed_at */
+	int clock;	  /* the attribute number of changed_at */
+	int revision; /* and of revision_id */
 } Remover;
 
 static Remover
 remover_for(Relation rel)
 {
-	Remover remover = {root_of(RelationGetRelid(rel)), attnameAttNum(rel, "changed_at", false)};
+	Remover remover = {root_of(RelationGetRelid(rel)), attnameAttNum(rel, "changed_at", false),
+					   attnameAttNum(rel, "revision_id", false)};
 
 	if (remover.clock != InvalidAttrNumber && attnumTypeId(rel, remover.clock) != TIMESTAMPTZOID)
 		remover.clock = InvalidAttrNumber;
+	if (remover.revision != InvalidAttrNumber && attnumTypeId(rel, remover.revision) != TEXTOID)
+		remover.revision = InvalidAttrNumber;
 	return remover;
+}
+
+static const char *
+revision_list_of(const Remover *remover, TupleTableSlot *entry)
+{
+	bool isnull = true;
+	Datum id = remover->revision ? slot_getattr(entry, remover->revision, &isnull) : 0;
+
+	return removed_revision_list(isnull ? NULL_SPAN : span_of_text(id));
 }
 
 /* An entry without a clock time is older than the full log, and going back never reaches it. */
@@ -44,8 +58,10 @@ record_entry(const Remover *remover, TupleTableSlot *entry)
 	Datum clock = remover->clock ? slot_getattr(entry, remover->clock, &isnull) : 0;
 
 	if (!isnull && DatumGetTimestampTz(clock) != 0)
-		journal_append_at_commit((JournalRow){
-			.rel = remover->log, .event = JOURNAL_REMOVE, .at = DatumGetTimestampTz(clock)});
+		journal_append_at_commit((JournalRow){.rel = remover->log,
+											  .event = JOURNAL_REMOVE,
+											  .at = DatumGetTimestampTz(clock),
+											  .subject = revision_list_of(remover, entry)});
 }
 
 /* Every entry of a log's partition is about to leave the log. */

@@ -13,6 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "journal/journal.h"
+#include "journal/removed_revisions.h"
 
 typedef struct Pending
 {
@@ -36,7 +37,12 @@ merge_pending(const JournalRow *row, SubTransactionId subxact)
 		if (known->row.rel == row->rel && known->row.event == row->event &&
 			known->subxact == subxact)
 		{
+			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
 			known->row.at = Max(known->row.at, row->at);
+			if (row->event == JOURNAL_REMOVE)
+				known->row.subject = merge_removed_revisions(known->row.subject, row->subject);
+			MemoryContextSwitchTo(caller);
 			return true;
 		}
 	}
@@ -55,6 +61,7 @@ journal_append_at_commit(JournalRow row)
 	caller = MemoryContextSwitchTo(TopTransactionContext);
 	added = palloc(sizeof(Pending));
 	*added = (Pending){row, GetCurrentSubTransactionId()};
+	added->row.subject = row.subject ? pstrdup(row.subject) : NULL;
 	added->row.detail = row.detail ? pstrdup(row.detail) : NULL;
 	pending = lappend(pending, added);
 	MemoryContextSwitchTo(caller);

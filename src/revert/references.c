@@ -1,7 +1,6 @@
 /*
  * references.c
- *		Undoing an INSERT must not set off a foreign key's cascade, and a foreign key's
- *		waiting action must not hit a row that is put back.
+ *		Undoing an INSERT must not take along the rows that reference it.
  *
  * Like the server's own checks, the queries run as the owner of the referencing table: a row that
  * the caller cannot see would be deleted all the same.
@@ -9,35 +8,59 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_type.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "revert/revert.h"
+#include "revert/references.h"
 #include "util/owner.h"
 
-/* Sizes the filter at 2 MB.  A false match only fires the triggers sooner. */
-#define EXPECTED_VALUES 1000000
-
-typedef struct Reference
-{
-	Oid child;
-	int count;
-	int columns[INDEX_MAX_KEYS]; /* of the referenced table */
-	const char *child_names[INDEX_MAX_KEYS];
-	Sql *query;
-	SPIPlanPtr plan; /* prepared when first needed */
-} Reference;
-
-typedef struct Deletion
+/* A deleted row that was referenced at the time, through one foreign key. */
+typedef struct DeletedParent
 {
 	Selected selected;
 	Reference *reference;
 	Datum values[FLEXIBLE_ARRAY_MEMBER];
-} Deletion;
+} DeletedParent;
 
+static void
+append_collation(Sql *query, Oid collation)
+{
+	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
+	Form_pg_collation form;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for collation %u", collation);
+	form = (Form_pg_collation) GETSTRUCT(tuple);
+	sql_append(query, " COLLATE %s",
+			   quote_qualified_identifier(get_namespace_name(form->collnamespace),
+										  NameStr(form->collname)));
+	ReleaseSysCache(tuple);
+}
+
+/* As ri_triggers.c compares: under the child's collation, unless the parent's is nondeterministic.
+ */
+static void
+append_comparison(Reference *reference, ReferenceColumn *column, Form_pg_attribute parent,
+				  Form_pg_attribute child, Oid operator)
+{
+	Sql *query = reference->query;
+	bool parent_decides =
+		OidIsValid(parent->attcollation) && !get_collation_isdeterministic(parent->attcollation);
+
+	generate_operator_clause(&query->text, sql_parameter(query, parent->atttypid, 0),
+							 parent->atttypid, operator, quote_identifier(column->child_name),
+							 child->atttypid);
+	if (parent_decides)
+		append_collation(query, parent->attcollation);
+	choose_likeness(column, parent->atttypid, child->atttypid,
+					parent_decides ? parent->attcollation : child->attcollation);
+}
+
+/* NULL if the constraint has been dropped meanwhile. */
 static Reference *
 read_reference(const Timeline *table, Oid constraint)
 {
@@ -54,19 +77,26 @@ read_reference(const Timeline *table, Oid constraint)
 	DeconstructFkConstraintRow(tuple, &reference->count, child_columns, parent_columns, operators,
 							   NULL, NULL, NULL, NULL);
 	reference->child = form->conrelid;
+	reference->child_root = root_of(form->conrelid);
+	reference->columns = palloc0(reference->count * sizeof(ReferenceColumn));
 	reference->query = sql_new();
 	sql_append(reference->query, "SELECT FROM %s", table_reference(form->conrelid));
 	for (int i = 0; i < reference->count; i++)
 	{
-		Oid type = get_atttype(form->confrelid, parent_columns[i]);
+		ReferenceColumn *column = &reference->columns[i];
+		HeapTuple child = SearchSysCacheCopyAttNum(form->conrelid, child_columns[i]);
 
-		reference->columns[i] =
+		if (!HeapTupleIsValid(child))
+			return NULL;
+
+		/* By name, since the constraint may be on a partition whose columns are in another order.
+		 */
+		column->column =
 			get_attnum(table->relid, get_attname(form->confrelid, parent_columns[i], false)) - 1;
-		reference->child_names[i] = get_attname(form->conrelid, child_columns[i], false);
+		column->child_name = NameStr(((Form_pg_attribute) GETSTRUCT(child))->attname);
 		sql_append(reference->query, i > 0 ? " AND " : " WHERE ");
-		generate_operator_clause(&reference->query->text, sql_parameter(reference->query, type, 0),
-								 type, operators[i], quote_identifier(reference->child_names[i]),
-								 get_atttype(form->conrelid, child_columns[i]));
+		append_comparison(reference, column, TupleDescAttr(table->desc, column->column),
+						  (Form_pg_attribute) GETSTRUCT(child), operators[i]);
 	}
 	sql_append(reference->query, " LIMIT 1");
 	return reference;
@@ -116,107 +146,35 @@ referenced_values(const Reference *reference, const NullableDatum *row, Datum *v
 {
 	for (int i = 0; i < reference->count; i++)
 	{
-		if (row[reference->columns[i]].isnull)
+		if (row[reference->columns[i].column].isnull)
 			return false;
-		values[i] = row[reference->columns[i]].value;
+		values[i] = row[reference->columns[i].column].value;
 	}
 	return true;
 }
 
-/* Names the writing ('w') or the deleting ('d') of a row with that value in that column. */
-static Span
-action_value(char verb, const char *column, Span value)
+static const char *
+referenced_from(const Reference *reference)
 {
-	return span_of(psprintf("%c%s=%.*s", verb, column, value.len, value.data));
+	return psprintf("it is still referenced from %s", qualified_name(reference->child));
 }
 
-static void
-note_action(Attempt *attempt, char verb, const char *column, Span value)
+/* The conflict that deleting the row would be right now, or NULL. */
+const char *
+why_referenced(const Undoer *undoer, const NullableDatum *row)
 {
-	Span name;
-
-	if (value.data == NULL)
-		return;
-	if (attempt->action_values == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(attempt->context);
-
-		attempt->action_values = bloom_create(EXPECTED_VALUES, work_mem, 0);
-		MemoryContextSwitchTo(caller);
-	}
-	name = action_value(verb, column, value);
-	bloom_add_element(attempt->action_values, (unsigned char *) name.data, name.len);
-	attempt->actions_wait = true;
-}
-
-static bool
-is_referencing(Relation rel, int column)
-{
-	ListCell *cell;
-
-	foreach(cell, RelationGetFKeyList(rel))
-	{
-		ForeignKeyCacheInfo *foreign_key = lfirst(cell);
-
-		for (int i = 0; i < foreign_key->nkeys; i++)
-			if (foreign_key->conkey[i] == column + 1)
-				return true;
-	}
-	return false;
-}
-
-/*
- * A referenced value goes "from" one text "to" another.  The action will take all rows
- * that then reference the first, and may point them at the second.
- */
-void
-note_update(Attempt *attempt, const Undoer *undoer, int column, Span from, Span to)
-{
+	Datum values[INDEX_MAX_KEYS];
 	ListCell *cell;
 
 	foreach(cell, undoer->references)
-	{
-		Reference *reference = lfirst(cell);
-
-		for (int i = 0; i < reference->count; i++)
-			if (reference->columns[i] == column)
-			{
-				note_action(attempt, 'w', reference->child_names[i], from);
-				note_action(attempt, 'd', column_name(undoer->table, column), to);
-				attempt->cascade_undone |= !is_referencing(undoer->table->rel, column);
-			}
-	}
-}
-
-/* Would a waiting action hit the row that undoing this entry writes, or follow it to its end? */
-bool
-meets_waiting_action(const Attempt *attempt, const Selected *selected)
-{
-	const Timeline *table = selected->undoer->table;
-	bool deletes = selected->entry->operation == OP_INSERT;
-	Fields fields;
-
-	if (!attempt->actions_wait)
-		return false;
-	fields = entry_fields(selected->entry);
-	for (int i = 0; i < fields.count; i++)
-	{
-		const Field *field = &fields.items[i];
-		int column = column_now(table, field->name, selected->entry->changed_at);
-		Span value = deletes ? field->new : field->old;
-
-		if (column == NO_COLUMN || value.data == NULL || !field_changed(field))
-			continue;
-		value = action_value(deletes ? 'd' : 'w', column_name(table, column), value);
-		if (!bloom_lacks_element(attempt->action_values, (unsigned char *) value.data, value.len))
-			return true;
-	}
-	return false;
+		if (referenced_values(lfirst(cell), row, values) && is_referenced(lfirst(cell), values))
+			return referenced_from(lfirst(cell));
+	return NULL;
 }
 
 /* The referencing rows may be about to go too, so this only remembers to look again. */
 void
-note_deletion(Attempt *attempt, const Selected *selected, const NullableDatum *row)
+note_deleted_row(Attempt *attempt, const Selected *selected, const NullableDatum *row)
 {
 	Datum values[INDEX_MAX_KEYS];
 	ListCell *cell;
@@ -225,18 +183,13 @@ note_deletion(Attempt *attempt, const Selected *selected, const NullableDatum *r
 	{
 		Reference *reference = lfirst(cell);
 		MemoryContext caller;
-		Deletion *deletion;
+		DeletedParent *deletion;
 
-		attempt->cascade_undone = true;
-		for (int i = 0; i < reference->count; i++)
-			note_action(attempt, 'w', reference->child_names[i],
-						cell_text(selected->undoer->table, reference->columns[i],
-								  row[reference->columns[i]]));
 		if (!referenced_values(reference, row, values) || !is_referenced(reference, values))
 			continue;
 
 		caller = MemoryContextSwitchTo(attempt->context);
-		deletion = palloc(offsetof(Deletion, values) + reference->count * sizeof(Datum));
+		deletion = palloc(offsetof(DeletedParent, values) + reference->count * sizeof(Datum));
 		deletion->selected = (Selected){selected->undoer, palloc0(sizeof(Entry))};
 		deletion->selected.entry->id = selected->entry->id;
 		deletion->selected.entry->pk = span_copy(selected->entry->pk);
@@ -244,7 +197,7 @@ note_deletion(Attempt *attempt, const Selected *selected, const NullableDatum *r
 		for (int i = 0; i < reference->count; i++)
 		{
 			Form_pg_attribute attr =
-				TupleDescAttr(selected->undoer->table->desc, reference->columns[i]);
+				TupleDescAttr(selected->undoer->table->desc, reference->columns[i].column);
 
 			deletion->values[i] = datumCopy(values[i], attr->attbyval, attr->attlen);
 		}
@@ -259,7 +212,7 @@ any_still_referenced(Attempt *attempt)
 {
 	for (; attempt->referenced != NIL; attempt->referenced = list_delete_last(attempt->referenced))
 	{
-		Deletion *deletion = llast(attempt->referenced);
+		DeletedParent *deletion = llast(attempt->referenced);
 
 		if (is_referenced(deletion->reference, deletion->values))
 			return true;
@@ -267,16 +220,17 @@ any_still_referenced(Attempt *attempt)
 	return false;
 }
 
+/* Takes the next deleted row that is still referenced off the list. */
 bool
 next_still_referenced(Attempt *attempt, Selected *selected, const char **why)
 {
-	Deletion *deletion;
+	DeletedParent *deletion;
 
 	if (!any_still_referenced(attempt))
 		return false;
 	deletion = llast(attempt->referenced);
 	attempt->referenced = list_delete_last(attempt->referenced);
 	*selected = deletion->selected;
-	*why = psprintf("it is still referenced from %s", qualified_name(deletion->reference->child));
+	*why = referenced_from(deletion->reference);
 	return true;
 }

@@ -2,123 +2,160 @@
  * trigger_effects.c
  *		See that triggers did not change again what a revert put back.
  *
- * A trigger that keeps a total, say, counts a restored row a second time.  The revert's own
- * entries tell: no entry of another command may leave a restored value different.
+ * A trigger that keeps a total, say, counts a restored row a second time.  The entries that were
+ * written during the revert tell: none of another command may leave a restored value different.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "utils/memutils.h"
 
 #include "revert/revert.h"
 #include "util/transaction.h"
 
-typedef struct Review
-{
-	const Attempt *attempt;
-	bool others_wrote;
-} Review;
-
-typedef struct Value
+/* A value that the revert wrote, at one key. */
+typedef struct RestoredValue
 {
 	Span column;
-	Span restored;
-	Span now;
-} Value;
+	Span text;
+	bool replaced; /* by a different one, in the last entry so far */
+} RestoredValue;
+
+typedef struct RestoredValues
+{
+	MemoryContext context;
+	List *all;
+	SpanMap *by_column;
+} RestoredValues;
 
 static bool
-is_own(const Attempt *attempt, int64 command)
+is_own_entry(const Entry *entry, void *commands)
 {
-	return command >= attempt->first_command &&
-		   bms_is_member((int) (command - attempt->first_command), attempt->own_commands);
+	int64 undone_id;
+
+	return revert_commands_find(commands, entry->command, &undone_id);
 }
+
+typedef struct CommandCheck
+{
+	RevertCommands *own;
+	bool others_wrote;
+} CommandCheck;
 
 static void
 note_command(HeapTuple row, TupleDesc desc, void *arg)
 {
-	Review *review = arg;
+	CommandCheck *check = arg;
 	bool isnull;
+	int64 undone_id;
 
-	review->others_wrote |=
-		!is_own(review->attempt, DatumGetCommandId(SPI_getbinval(row, desc, 1, &isnull)));
+	check->others_wrote |= !revert_commands_find(
+		check->own, DatumGetCommandId(SPI_getbinval(row, desc, 1, &isnull)), &undone_id);
 }
 
 static void
-refuse(Oid rel, Span key, const char *what)
+refuse_change(Oid rel, const Step *step, const char *what)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
 		errmsg("cannot revert: a trigger or foreign key %s row %s of %s after it was put back",
-			   what, span_to_cstring(key), qualified_name(rel)),
+			   what, span_to_cstring(step_key(step)), qualified_name(rel)),
 		errhint("Disable that trigger in the transaction that reverts, or revert entry by entry."));
 }
 
-static List *
-apply_entry(List *values, SpanMap *by_column, const Entry *entry, bool own)
+/* Keeps one copy for each column, however many versions there are. */
+static void
+remember_value(RestoredValues *values, const Field *field)
 {
-	Fields fields = entry_fields(entry);
+	MemoryContext caller = MemoryContextSwitchTo(values->context);
+	RestoredValue *value = spanmap_get(values->by_column, field->name);
 
-	for (int i = 0; i < fields.count; i++)
+	if (value == NULL)
 	{
-		const Field *field = &fields.items[i];
-		Value **slot = (Value **) spanmap_slot(by_column, field->name);
-
-		if (field->tag.with || !field->has_new || (field->has_old && !field_changed(field)))
-			continue;
-		if (*slot == NULL && own)
-			values = lappend(values, *slot = palloc(sizeof(Value)));
-		if (own)
-			**slot = (Value){field->name, field->new, field->new};
-		else if (*slot != NULL)
-			(*slot)->now = field->new;
+		value = palloc0(sizeof(RestoredValue));
+		value->column = span_copy(field->name);
+		*spanmap_slot(values->by_column, value->column) = value;
+		values->all = lappend(values->all, value);
 	}
-	return values;
+	if (value->text.data != NULL)
+		pfree(unconstify(char *, value->text.data));
+	value->text = span_copy(field->new);
+	value->replaced = false;
+	MemoryContextSwitchTo(caller);
 }
 
 static void
-review_key(Oid rel, Step *steps, int count, TupleDesc desc, void *arg)
+apply_entry(RestoredValues *values, const Entry *entry, bool own)
 {
-	SpanMap *by_column = spanmap_new(0);
-	List *values = NIL;
+	Fields fields = entry_fields(entry);
+
+	for (const Field *field = fields.items; field < fields.items + fields.count; field++)
+	{
+		RestoredValue *value;
+
+		if (field->tag.with || !field->has_new || (field->has_old && !field_changed(field)))
+			continue;
+		if (own)
+			remember_value(values, field);
+		else if ((value = spanmap_get(values->by_column, field->name)) != NULL)
+			value->replaced = !span_equal(value->text, field->new);
+	}
+}
+
+static void
+check_key(Oid rel, Step *steps, int count, TupleDesc desc, void *commands)
+{
+	RestoredValues values = {CurrentMemoryContext, NIL, spanmap_new(0)};
+	MemoryContext per_entry;
 	Step *last_own = NULL;
 	ListCell *cell;
 
+	if (count == 1)
+		return;
+	per_entry = AllocSetContextCreate(values.context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
+	MemoryContextSwitchTo(per_entry);
 	for (int i = 0; i < count; i++)
 	{
-		if (is_own(((Review *) arg)->attempt, steps[i].entry->command))
+		if (is_own_entry(steps[i].entry, commands))
 			last_own = &steps[i];
-		values = apply_entry(values, by_column, steps[i].entry, last_own == &steps[i]);
+		apply_entry(&values, steps[i].entry, last_own == &steps[i]);
+		MemoryContextReset(per_entry);
 	}
+	MemoryContextSwitchTo(values.context);
+	MemoryContextDelete(per_entry);
+
 	if (last_own == NULL)
 		return;
 	if ((last_own->move == MOVE_LEAVE) != (steps[count - 1].move == MOVE_LEAVE))
-		refuse(rel, step_key(last_own), last_own->move == MOVE_LEAVE ? "inserted" : "removed");
-	foreach(cell, last_own->move == MOVE_LEAVE ? NIL : values)
+		refuse_change(rel, last_own, last_own->move == MOVE_LEAVE ? "inserted" : "removed");
+	foreach(cell, last_own->move == MOVE_LEAVE ? NIL : values.all)
 	{
-		Value *value = lfirst(cell);
+		RestoredValue *value = lfirst(cell);
 
-		if (!span_equal(value->restored, value->now))
-			refuse(rel, step_key(last_own),
-				   psprintf("changed column \"%s\" in", span_to_cstring(value->column)));
+		if (value->replaced)
+			refuse_change(rel, last_own,
+						  psprintf("changed column \"%s\" in", span_to_cstring(value->column)));
 	}
 }
 
 /* Reads under the active snapshot, with a safe search_path. */
 void
-check_aftermath(const Selection *selection, const Attempt *attempt, int64 last_id_before)
+check_trigger_effects(const Selection *selection, const Attempt *attempt)
 {
-	Review review = {attempt};
+	CommandCheck check = {attempt->commands};
 	Sql *condition = sql_new();
 	Sql commands;
 
-	sql_parameter(condition, INT8OID, Int64GetDatum(last_id_before));
+	sql_parameter(condition, INT8OID, Int64GetDatum(selection->last_id_before));
 	sql_parameter(condition, INT8OID, Int64GetDatum(top_transaction_id()));
 	sql_append(condition, "id > $1 AND transaction_id = $2 AND pk IS NOT NULL");
+
+	/* Mostly every entry is the revert's own, and then no value needs to be read. */
 	commands = *condition;
 	initStringInfo(&commands.text);
 	sql_append(&commands, "SELECT command_id FROM %s WHERE %s", selection->log->name,
 			   condition->text.data);
-	sql_each_row(&commands, note_command, &review);
-	if (review.others_wrote)
-		each_key(selection->log->name, condition, review_key, &review);
+	sql_each_row(&commands, note_command, &check);
+	if (check.others_wrote)
+		each_key(selection->log->name, condition, check_key, attempt->commands);
 }

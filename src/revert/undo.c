@@ -2,358 +2,130 @@
  * undo.c
  *		Undo one entry with ordinary DML, or say why it cannot be undone.
  *
- * The row is locked before it is compared, so a newer value is never overwritten.  The
- * statements leave their AFTER triggers in the queue, for revert.c to fire.
+ * The row is locked before it is compared, so a newer value is never overwritten.  A function
+ * that returns a string returns the conflict, or NULL if there is none.  A conflict rolls back
+ * the whole attempt, so it does not matter what was written by then.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/pg_constraint.h"
-#include "catalog/pg_type.h"
-#include "utils/guc.h"
-#include "utils/snapmgr.h"
+#include "evidence/receipts.h"
+#include "format/key.h"
+#include "revert/references.h"
+#include "revert/undo.h"
 
-#include "revert/revert.h"
-#include "util/owner.h"
+#define about(undo, column, format)                                                                \
+	psprintf("column \"%s\" " format, column_name((undo)->table, column))
+#define had_event(undo, column, event)                                                             \
+	column_had_event((undo)->table, column, event, (undo)->entry->changed_at)
 
-typedef enum Verb
+RowUndo
+row_undo_new(Attempt *attempt, const Selected *selected)
 {
-	VERB_FIND = 'f',
-	VERB_LOCK = 'l',
-	VERB_INSERT = 'i',
-	VERB_UPDATE = 'u',
-	VERB_DELETE = 'd'
-} Verb;
+	Timeline *table = selected->undoer->table;
+	Fields fields = entry_fields(selected->entry);
+	RowUndo undo = {.attempt = attempt,
+					.selected = selected,
+					.undoer = selected->undoer,
+					.table = table,
+					.entry = selected->entry,
+					.fields = palloc0(table->desc->natts * sizeof(Field *)),
+					.key = tracked_key(attempt, selected->undoer, selected->entry->pk),
+					.write = palloc0(table->desc->natts * sizeof(bool)),
+					.texts = palloc0(table->desc->natts * sizeof(Span)),
+					.readable = fields.tagged && selected->entry->command != NO_COMMAND};
 
-/* What an attempt remembers of a row that it put back. */
-typedef struct Restored
-{
-	TimestampTz stamp;
-	int64 made_by;		   /* the command that had made that version */
-	Bitmapset *overridden; /* the columns that BEFORE triggers set */
-} Restored;
-
-/* One entry being undone. */
-typedef struct Work
-{
-	Attempt *attempt;
-	const Selected *selected;
-	Undoer *undoer;
-	Timeline *table;
-	const Entry *entry;
-	const Field **fields; /* indexed like the columns; NULL where the entry has none */
-	bool *restore;		  /* the columns to write */
-
-	NullableDatum *row; /* the locked row */
-	ItemPointerData ctid;
-	Bitmapset *overridden; /* as in Restored */
-} Work;
-
-#define attribute(table, column) TupleDescAttr((table)->desc, column)
-#define about(work, column, format)                                                                \
-	psprintf("column \"%s\" " format, column_name((work)->table, column))
-
-static bool
-has_before_triggers(Oid relid)
-{
-	Relation rel = relation_open(relid, RowExclusiveLock);
-	TriggerDesc *triggers = rel->trigdesc;
-	bool found =
-		triggers != NULL && (triggers->trig_insert_before_row || triggers->trig_update_before_row);
-
-	relation_close(rel, NoLock);
-	return found;
-}
-
-Undoer *
-undoer_new(Timeline *table)
-{
-	Undoer *undoer = palloc0(sizeof(Undoer));
-	Oid constraint;
-	ListCell *cell;
-
-	undoer->table = table;
-	undoer->context = CurrentMemoryContext;
-	undoer->deferrable_key = get_primary_key_attnos(table->relid, false, &constraint) == NULL;
-	foreach(cell, lcons_oid(table->relid, leaves_of(table->relid, NoLock)))
-		undoer->has_before_triggers |= has_before_triggers(lfirst_oid(cell));
-	undoer->statements = spanmap_new(0);
-	undoer->references = references_to(table);
-	return undoer;
-}
-
-static bool
-needs_written_row(const Undoer *undoer)
-{
-	return undoer->has_before_triggers || undoer->deferrable_key;
-}
-
-/* Its parameters are the columns to restore, then the key, then the ctid. */
-static SPIPlanPtr
-prepare_statement(const Work *work, Verb verb)
-{
-	Timeline *table = work->table;
-	Sql *sql = sql_new();
-	StringInfo names = makeStringInfo();
-	StringInfo values = makeStringInfo();
-	bool writes = verb == VERB_INSERT || verb == VERB_UPDATE;
-
-	for (int i = 0; writes && i < table->desc->natts; i++)
-		if (work->restore[i])
-		{
-			const char *format = names->len > 0 ? ", %s" : "%s";
-
-			appendStringInfo(names, format, quote_identifier(column_name(table, i)));
-			appendStringInfo(values, format, sql_parameter(sql, attribute(table, i)->atttypid, 0));
-		}
-	if (verb == VERB_INSERT)
-		sql_append(sql, "INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE VALUES (%s)", table->name,
-				   names->data, values->data);
-	else if (verb == VERB_UPDATE)
-		sql_append(sql, "UPDATE %s SET (%s) = ROW(%s)", table_reference(table->relid), names->data,
-				   values->data);
-	else
-		sql_append(sql, "%s FROM %s", verb == VERB_DELETE ? "DELETE" : "SELECT *, ctid",
-				   table_reference(table->relid));
-	if (verb != VERB_INSERT)
-		append_key_condition(sql, table);
-	if (verb == VERB_UPDATE || verb == VERB_DELETE)
-		sql_append(sql, " AND ctid OPERATOR(pg_catalog.=) %s", sql_parameter(sql, TIDOID, 0));
-	if (verb == VERB_LOCK)
-		sql_append(sql, " FOR NO KEY UPDATE");
-	if (writes && needs_written_row(work->undoer))
-		sql_append(sql, " RETURNING *, ctid");
-	return sql_prepare(sql, 0);
-}
-
-static SPIPlanPtr
-statement(const Work *work, Verb verb)
-{
-	int count = verb == VERB_INSERT || verb == VERB_UPDATE ? work->table->desc->natts : 0;
-	char *name = palloc(count + 1);
-	SPIPlanPtr plan;
-
-	name[count] = verb;
-	memcpy(name, work->restore, count);
-	if ((plan = spanmap_get(work->undoer->statements, (Span){name, count + 1})) == NULL)
+	for (int i = 0; i < fields.count; i++)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(work->undoer->context);
+		int column = column_now(table, fields.items[i].name, undo.entry->changed_at);
 
-		plan = prepare_statement(work, verb);
-		*spanmap_slot(work->undoer->statements, span_copy((Span){name, count + 1})) = plan;
-		MemoryContextSwitchTo(caller);
+		if (column != NO_COLUMN && column_is_writable(table, column))
+			undo.fields[column] = &fields.items[i];
 	}
-	return plan;
+	return undo;
 }
 
-/* Returns the number of rows.  The caller frees SPI_tuptable. */
-static uint64
-run(Work *work, Verb verb, Span key)
-{
-	MemoryContext caller = CurrentMemoryContext;
-	Timeline *table = work->table;
-	Attempt *attempt = work->attempt;
-	int capacity = table->desc->natts + table->key_count + 1;
-	Datum *values = palloc(capacity * sizeof(Datum));
-	char *nulls = memset(palloc(capacity), ' ', capacity);
-	SPIPlanPtr plan = statement(work, verb);
-	int count = 0;
-
-	for (int i = 0; (verb == VERB_INSERT || verb == VERB_UPDATE) && i < table->desc->natts; i++)
-		if (work->restore[i])
-		{
-			nulls[count] = work->fields[i]->old.data ? ' ' : 'n';
-			values[count++] = cell_value(table, i, key, work->fields[i]->old);
-		}
-	if (verb != VERB_INSERT)
-		key_values(table, key, values + count);
-	values[count + table->key_count] = PointerGetDatum(&work->ctid);
-
-	CommandCounterIncrement();
-	MemoryContextSwitchTo(attempt->context);
-	attempt->own_commands = bms_add_member(
-		attempt->own_commands, (int) (GetCurrentCommandId(false) - attempt->first_command));
-	SPI_execute_snapshot(plan, values, nulls, InvalidSnapshot, InvalidSnapshot, false, false, 0);
-	MemoryContextSwitchTo(caller);
-	return SPI_processed;
-}
-
+/* The key that the row has once the chosen values are written. */
 static Span
-version_name(const Work *work, Span key, uint64 row)
+key_after_write(const RowUndo *undo)
 {
-	ItemPointer ctid =
-		(ItemPointer) DatumGetPointer(sql_value(row, SPI_tuptable->tupdesc->natts - 1).value);
+	Timeline *table = undo->table;
+	Span *parts;
 
-	return span_of(psprintf("%u %u %u %s", work->table->relid, ItemPointerGetBlockNumber(ctid),
-							ItemPointerGetOffsetNumber(ctid), span_to_cstring(key)));
-}
-
-static const Restored *
-restored_as(const Work *work, uint64 row)
-{
-	if (!needs_written_row(work->undoer))
-		return NULL;
-	return spanmap_get(work->attempt->restored, version_name(work, work->entry->pk, row));
-}
-
-/*
- * Under a deferrable key two rows can have the key for a while.  One that was put back as
- * the version that this entry made is the entry's; as an older version, it is not.
- */
-static int
-likelihood(const Work *work, uint64 row)
-{
-	const Restored *restored = restored_as(work, row);
-
-	if (restored == NULL || restored->stamp != work->entry->stamp ||
-		restored->made_by > work->entry->command)
-		return 1;
-	return restored->made_by == work->entry->command ? 2 : 0;
+	if (!entry_changes_key(undo->entry))
+		return undo->key;
+	if (undo->undoer->undoes_whole_key)
+		return undo->entry->old_pk;
+	parts = palloc(table->key_count * sizeof(Span));
+	for (int i = 0; i < table->key_count; i++)
+		parts[i] = undo->write[table->key[i]] ? undo->texts[table->key[i]]
+											  : current_text(undo, table->key[i]);
+	return key_join(parts, table->key_count);
 }
 
 static const char *
-lock_row(Work *work)
+why_key_is_taken(const RowUndo *undo, Span key)
 {
-	uint64 count = run(work, VERB_LOCK, work->entry->pk);
-	int columns = SPI_tuptable->tupdesc->natts;
-	uint64 best = 0;
-	bool tied = false;
-
-	for (uint64 i = 1; i < count; i++)
-	{
-		int lead = likelihood(work, i) - likelihood(work, best);
-
-		if (lead >= 0)
-		{
-			tied = lead == 0;
-			best = i;
-		}
-	}
-	if (count > 0)
-	{
-		const Restored *restored = restored_as(work, best);
-
-		work->row = row_values(work->table, heap_copytuple(SPI_tuptable->vals[best]),
-							   SPI_tuptable->tupdesc);
-		work->ctid = *(ItemPointer) DatumGetPointer(sql_value(best, columns - 1).value);
-		work->overridden = restored ? bms_copy(restored->overridden) : NULL;
-	}
-	SPI_freetuptable(SPI_tuptable);
-	if (count == 0)
-		return "it was deleted since, or its key was changed";
-	return tied ? "two rows had this key at once, and cannot be told apart" : NULL;
-}
-
-static const char *
-why_key_is_taken(Work *work, Span key)
-{
-	uint64 count;
+	RowStatement find = {undo->undoer, VERB_FIND, key};
 
 	/* The server checks a deferrable key when all is undone. */
-	if (work->undoer->deferrable_key)
+	if (undo->undoer->deferrable_key || !run_row_statement(&find))
 		return NULL;
-	count = run(work, VERB_FIND, key);
 
 	/* A key that changed only in its text, from 1.0 to 1.00, finds the row itself. */
-	if (count == 1 && work->row != NULL &&
-		span_equal(key_of_row(work->table, row_values(work->table, SPI_tuptable->vals[0],
-													  SPI_tuptable->tupdesc)),
-				   work->entry->pk))
-		count = 0;
-	SPI_freetuptable(SPI_tuptable);
-	return count > 0 ? psprintf("key %s is in use again", span_to_cstring(key)) : NULL;
+	if (undo->row != NULL &&
+		span_equal(key_of_row(undo->table, ((RowVersion *) linitial(find.rows))->values),
+				   undo->key))
+		return NULL;
+	return psprintf("key %s is in use again", span_to_cstring(key));
 }
 
-/*
- * What a BEFORE trigger makes of this revert's own write stands, and is no conflict for an
- * earlier entry.  But under another key it would not be the same row.
- */
-static const char *
-note_written_row(Work *work)
+static Returning
+what_to_return(const RowUndo *undo, Verb verb)
 {
-	Timeline *table = work->table;
-	Attempt *attempt = work->attempt;
-	NullableDatum *row = row_values(table, SPI_tuptable->vals[0], SPI_tuptable->tupdesc);
-	Span key = key_of_row(table, row);
-	MemoryContext caller = CurrentMemoryContext;
+	if (verb == VERB_DELETE)
+		return RETURN_NOTHING;
+	if (undo->undoer->has_before_triggers)
+		return RETURN_ROW;
 
-	if (!span_equal(key, entry_changes_key(work->entry) ? work->entry->old_pk : work->entry->pk))
-		return "a trigger on the table gave it another key";
-	for (int i = 0; work->undoer->has_before_triggers && i < table->desc->natts; i++)
-	{
-		if ((!work->restore[i] && work->row == NULL) ||
-			span_equal(cell_text(table, i, row[i]),
-					   work->restore[i] ? work->fields[i]->old : cell_text(table, i, work->row[i])))
-			continue;
-		work->overridden = bms_add_member(work->overridden, i);
-		MemoryContextSwitchTo(attempt->context);
-		if (work->restore[i] && !work->fields[i]->tag.with)
-			attempt->overridden = list_append_unique_ptr(attempt->overridden, attribute(table, i));
-		MemoryContextSwitchTo(caller);
-	}
-	if (work->undoer->deferrable_key || (work->overridden != NULL && !work->selected->earliest))
-	{
-		Span version = version_name(work, key, 0);
-		Restored *restored;
+	/* A table's rule can forbid RETURNING, and the ctid is then only a shortcut. */
+	if (undo->undoer->deferrable_key ||
+		(!undo->selected->earliest && undo->table->rel->rd_rules == NULL))
+		return RETURN_CTID;
+	return RETURN_NOTHING;
+}
 
-		MemoryContextSwitchTo(attempt->context);
-		restored = palloc(sizeof(Restored));
-		*restored =
-			(Restored){work->entry->stamp, work->entry->prior_command, bms_copy(work->overridden)};
-		*spanmap_slot(attempt->restored, span_copy(version)) = restored;
-		MemoryContextSwitchTo(caller);
+/* Leaves the AFTER triggers in the queue, and undo->key and undo->row as they were written. */
+static const char *
+write_row(RowUndo *undo, Verb verb)
+{
+	RowStatement write = {undo->undoer,
+						  verb,
+						  undo->key,
+						  undo->row ? &undo->row->ctid : NULL,
+						  undo->write,
+						  undo->texts,
+						  what_to_return(undo, verb)};
+	ErrorData *error = undo->attempt->rehearses ? rehearse_row_statement(&write) : NULL;
+	RowVersion *written;
+
+	if (error != NULL && breaks_constraint(error))
+		return error->message;
+	if (!run_row_statement(&write))
+		return "a trigger or rule on the table cancelled the change";
+	revert_commands_add(undo->attempt->commands, write.command, undo->entry->id);
+	undo->key = key_after_write(undo);
+	if (write.rows == NIL)
+		return NULL;
+
+	written = linitial(write.rows);
+	if (undo->undoer->has_before_triggers)
+	{
+		if (!span_equal(key_of_row(undo->table, written->values), undo->key))
+			return "a trigger on the table gave it another key";
+		note_trigger_changes(undo, written);
 	}
+	undo->row = undo->written = written;
 	return NULL;
-}
-
-static const char *
-write_row(Work *work, Verb verb)
-{
-	const char *why = NULL;
-
-	if (run(work, verb, work->entry->pk) == 0)
-		why = "a trigger or rule on the table cancelled the change";
-	else if (SPI_tuptable != NULL)
-		why = note_written_row(work);
-	SPI_freetuptable(SPI_tuptable);
-	return why;
-}
-
-/* The column's first change in the row's later entries, or NULL. */
-static const Field *
-next_change(const Work *work, int column)
-{
-	Undoer *undoer = work->undoer;
-	MemoryContext caller = MemoryContextSwitchTo(undoer->context);
-	int settings_level = pin_search_path();
-	const Field *change = NULL;
-	Place place;
-
-	if (undoer->trail == NULL)
-		undoer->trail = trail_of_table(work->table->coverage->plan->log->name, work->table->relid,
-									   trail_condition(), "");
-	MemoryContextSwitchTo(caller);
-	trail_reset(undoer->trail);
-	PushActiveSnapshot(GetTransactionSnapshot());
-	if (!trail_find(undoer->trail, work->entry, &place))
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("cannot revert: entry " INT64_FORMAT " was removed meanwhile", work->entry->id));
-	while (change == NULL && trail_move(undoer->trail, &place, 1))
-	{
-		const Entry *later = place_step(place)->entry;
-		Fields fields = entry_fields(later);
-
-		for (int i = 0; later->id != work->entry->id && i < fields.count; i++)
-			if (field_changed(&fields.items[i]) &&
-				column_now(work->table, fields.items[i].name, later->changed_at) == column)
-				change = &fields.items[i];
-	}
-	PopActiveSnapshot();
-	AtEOXact_GUC(true, settings_level);
-	return change;
 }
 
 /*
@@ -361,147 +133,277 @@ next_change(const Work *work, int column)
  * compare.  Then the log must show that no other value took its place.
  */
 static const char *
-why_changed(const Work *work, int column)
+why_changed(const RowUndo *undo, int column)
 {
-	const Field *field = work->fields[column];
+	const Field *field = undo->fields[column];
 	bool changed;
 
-	if (bms_is_member(column, work->overridden))
+	if (bms_is_member(column, undo->not_compared))
 		return NULL;
 	if (field == NULL)
 	{
-		field = next_change(work, column);
+		field = next_change(undo->undoer, undo->entry, column);
 		changed = field != NULL && !field->tag.with &&
-				  !span_equal(cell_text(work->table, column, work->row[column]), field->old);
+				  !span_equal(current_text(undo, column), field->old);
 	}
 	else if (!field_is_hidden(field) || field->new.data == NULL)
-		changed = !span_equal(cell_text(work->table, column, work->row[column]), field->new);
-	else if (column_had_gap(work->table, column, work->entry->changed_at))
-		return about(work, column, "may have changed since, in a gap in the log");
+		changed = !span_equal(current_text(undo, column), field->new);
+	else if (column_had_gap(undo->table, column, undo->entry->changed_at))
+		return about(undo, column, "may have changed since, in a gap in the log");
 	else
-		changed = work->row[column].isnull || next_change(work, column) != NULL;
-	return changed ? about(work, column, "has changed since") : NULL;
+		changed = undo->row->values[column].isnull ||
+				  next_change(undo->undoer, undo->entry, column) != NULL;
+	return changed ? about(undo, column, "has changed since") : NULL;
 }
 
 static const char *
-why_not_stored(const Work *work, int column)
+why_old_value_is_lost(const RowUndo *undo, int column)
 {
-	const Field *field = work->fields[column];
+	const Field *field = undo->fields[column];
 
 	if (field == NULL || !field->has_old)
-		return about(work, column, "was not stored");
+		return about(undo, column, "was not stored");
+	if (had_event(undo, column, JOURNAL_REWRITE))
+		return about(undo, column, "was rewritten by DDL");
 	if (field->old.data != NULL && field_is_hidden(field))
-		return field->tag.erased ? about(work, column, "was erased")
-								 : about(work, column, "is masked");
+		return field->tag.erased ? about(undo, column, "was erased")
+								 : about(undo, column, "is masked");
 	return NULL;
 }
 
+/* Sets the value to write: the entry's, or else the one in fill. */
 static const char *
-undo_delete(Work *work)
+choose_value(RowUndo *undo, int column)
 {
-	const char *why;
+	const ColumnRule *rule = &undo->undoer->columns[column];
+	const char *why = why_old_value_is_lost(undo, column);
 
-	for (int i = 0; i < work->table->desc->natts; i++)
+	if (why != NULL && !rule->has_fill)
 	{
-		if (attribute(work->table, i)->attisdropped || attribute(work->table, i)->attgenerated ||
-			(work->fields[i] == NULL &&
-			 column_had_event(work->table, i, JOURNAL_ADD, work->entry->changed_at)))
-			continue;
-		if ((why = why_not_stored(work, i)) != NULL)
-			return why;
-		work->restore[i] = true;
+		undo->attempt->fill_would_help = true;
+		return why;
 	}
-	why = why_key_is_taken(work, work->entry->pk);
-	return why ? why : write_row(work, VERB_INSERT);
+	undo->texts[column] = why == NULL ? undo->fields[column]->old : rule->fill;
+	if (why != NULL)
+		undo->filled = bms_add_member(undo->filled, column);
+	return NULL;
+}
+
+/* For a column that is newer than the deleted row, and is not in fill. */
+static const char *
+choose_added_value(RowUndo *undo, int column)
+{
+	undo->filled = bms_add_member(undo->filled, column);
+	if (undo->undoer->columns[column].has_default)
+		return NULL;
+	undo->texts[column] = span_of(column_backfill(undo->undoer, column));
+	undo->write[column] = undo->texts[column].data != NULL;
+
+	/* A trigger may yet supply a value. */
+	if (undo->write[column] || !column_attribute(undo->table, column)->attnotnull ||
+		undo->undoer->has_before_triggers)
+		return NULL;
+	undo->attempt->fill_would_help = true;
+	return about(undo, column, "was added since, and has no default");
 }
 
 static const char *
-undo_insert(Work *work)
+undo_delete(RowUndo *undo)
 {
-	const char *why;
+	const char *why = NULL;
 
-	for (int i = 0; i < work->table->desc->natts; i++)
+	for (int i = 0; why == NULL && i < undo->table->desc->natts; i++)
 	{
-		bool counts =
-			work->fields[i] != NULL
-				? !work->fields[i]->tag.with
-				: !attribute(work->table, i)->attgenerated &&
-					  column_had_event(work->table, i, JOURNAL_MONITOR, work->entry->changed_at);
-
-		if (counts && (why = why_changed(work, i)) != NULL)
-			return why;
+		if (!column_is_writable(undo->table, i))
+			continue;
+		if (undo->fields[i] == NULL && !undo->undoer->columns[i].has_fill &&
+			had_event(undo, i, JOURNAL_ADD))
+			why = choose_added_value(undo, i);
+		else
+			undo->write[i] = (why = choose_value(undo, i)) == NULL;
 	}
-	if ((why = write_row(work, VERB_DELETE)) == NULL)
-		note_deletion(work->attempt, work->selected, work->row);
+	if (why == NULL)
+		why = why_key_is_taken(undo, undo->key);
+	return why ? why : write_row(undo, VERB_INSERT);
+}
+
+/* Notes a column's conflict, which stands unless a BEFORE trigger turns out to set the column. */
+static void
+suspend_conflict(RowUndo *undo, int column, const char *why)
+{
+	if (undo->conflicts == NULL)
+		undo->conflicts = palloc(undo->table->desc->natts * sizeof(char *));
+	undo->conflicts[column] = why;
+	undo->in_conflict = bms_add_member(undo->in_conflict, column);
+}
+
+static const char *
+first_conflict(const RowUndo *undo, const Bitmapset *columns)
+{
+	return bms_is_empty(columns) ? NULL : undo->conflicts[bms_next_member(columns, -1)];
+}
+
+static bool
+trigger_may_set(const RowUndo *undo, int column)
+{
+	return undo->undoer->has_before_triggers &&
+		   column_attribute(undo->table, column)->attidentity != ATTRIBUTE_IDENTITY_ALWAYS;
+}
+
+/* Would deleting the inserted row lose what someone has put in this column since? */
+static bool
+guards_inserted_row(const RowUndo *undo, int column)
+{
+	if (undo->undoer->columns[column].ignored || !column_is_writable(undo->table, column))
+		return false;
+	return undo->fields[column] != NULL ? !undo->fields[column]->tag.with
+										: had_event(undo, column, JOURNAL_MONITOR);
+}
+
+static const char *
+undo_insert(RowUndo *undo)
+{
+	const char *why = lock_row(undo);
+
+	for (int i = 0; why == NULL && i < undo->table->desc->natts; i++)
+	{
+		if (!guards_inserted_row(undo, i))
+			continue;
+		if (undo->fields[i] != NULL && had_event(undo, i, JOURNAL_REWRITE))
+			return about(undo, i, "was rewritten by DDL");
+		if ((why = why_changed(undo, i)) != NULL && trigger_may_set(undo, i))
+		{
+			suspend_conflict(undo, i, why);
+			why = NULL;
+		}
+	}
+	if (why == NULL && undo->in_conflict != NULL)
+		why = first_conflict(undo, not_set_by_triggers(undo, undo->in_conflict));
+	if (why == NULL && (why = write_row(undo, VERB_DELETE)) == NULL)
+	{
+		note_delete_actions(undo->attempt, undo->undoer, undo->row->values);
+		note_deleted_row(undo->attempt, undo->selected, undo->row->values);
+	}
+	return why;
+}
+
+/* Is it a change that the caller wants undone? */
+bool
+undoes_column(const RowUndo *undo, int column)
+{
+	return undo->fields[column] != NULL && field_changed(undo->fields[column]) &&
+		   undo->undoer->columns[column].undone;
+}
+
+static const char *
+why_column_conflicts(RowUndo *undo, int column)
+{
+	const char *why = choose_value(undo, column);
+
+	if (why == NULL && had_event(undo, column, JOURNAL_REWRITE))
+		why = about(undo, column, "was rewritten by DDL");
+	if (why == NULL)
+		why = why_changed(undo, column);
+	if (why == NULL &&
+		column_attribute(undo->table, column)->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
+		why = about(undo, column, "is GENERATED ALWAYS, so an UPDATE cannot set it");
 	return why;
 }
 
 static const char *
-undo_update(Work *work)
+undo_update(RowUndo *undo)
 {
-	const char *why = NULL;
+	const char *why = lock_row(undo);
+	const NullableDatum *before;
 	bool any = false;
 
-	for (int i = 0; i < work->table->desc->natts; i++)
-	{
-		if (work->fields[i] == NULL || !field_changed(work->fields[i]))
-			continue;
-		if ((why = why_not_stored(work, i)) == NULL)
-			why = why_changed(work, i);
-		if (why == NULL && attribute(work->table, i)->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
-			why = about(work, i, "is GENERATED ALWAYS, so an UPDATE cannot set it");
-
-		/* A with=> column is no conflict: it keeps its newer value. */
-		if (why != NULL && !work->fields[i]->tag.with)
-			return why;
-		any |= work->restore[i] = why == NULL;
-	}
-	why = entry_changes_key(work->entry) ? why_key_is_taken(work, work->entry->old_pk) : NULL;
-	if (why != NULL || !any || (why = write_row(work, VERB_UPDATE)) != NULL)
+	if (why != NULL)
 		return why;
-	for (int i = 0; i < work->table->desc->natts; i++)
-		if (work->restore[i])
-			note_update(work->attempt, work->undoer, i, work->fields[i]->new, work->fields[i]->old);
+	before = undo->row->values;
+	for (int i = 0; i < undo->table->desc->natts; i++)
+	{
+		if (!undoes_column(undo, i))
+			continue;
+		if ((why = why_column_conflicts(undo, i)) != NULL)
+		{
+			/* A with=> column is no conflict: it keeps its newer value. */
+			if (undo->fields[i]->tag.with)
+				continue;
+			if (!trigger_may_set(undo, i))
+				return why;
+
+			/* The newer value is written again, so only a trigger can replace it. */
+			suspend_conflict(undo, i, why);
+			undo->texts[i] = current_text(undo, i);
+			undo->not_compared = bms_del_member(undo->not_compared, i);
+		}
+		any = undo->write[i] = true;
+	}
+	if (!any)
+		return NULL;
+
+	why = span_equal(key_after_write(undo), undo->key)
+			  ? NULL
+			  : why_key_is_taken(undo, key_after_write(undo));
+	if (why != NULL || (why = write_row(undo, VERB_UPDATE)) != NULL)
+		return undo->in_conflict ? first_conflict(undo, undo->in_conflict) : why;
+	for (int i = 0; undo->undoer->references != NIL && i < undo->table->desc->natts; i++)
+		if (undo->write[i])
+			note_update_actions(undo->attempt, undo->undoer, i, before[i], undo->texts[i]);
+	return undo->in_conflict ? first_conflict(undo, not_set_by_triggers(undo, undo->in_conflict))
+							 : NULL;
+}
+
+/* Do "columns" or "ignore" leave nothing of this UPDATE to undo? */
+static bool
+is_left_out(const RowUndo *undo)
+{
+	if (undo->entry->operation != OP_UPDATE || !undo->undoer->undoes_some_columns)
+		return false;
+	for (int i = 0; i < undo->table->desc->natts; i++)
+		if (undoes_column(undo, i))
+			return false;
+	return true;
+}
+
+static const char *
+why_entry_is_unusable(const RowUndo *undo)
+{
+	if (!undo->readable)
+		return "the entry was edited, or is older than the full log";
+	if (undo->entry->pk.data == NULL || !had_same_key(undo->table, undo->entry->changed_at))
+		return "the table's key was redefined since";
+	if (is_token(undo->entry->pk) || is_token(key_before(undo->entry)))
+		return "its key was erased";
+	if (undo->selected->uncertain)
+		return SHARED_KEY_CONFLICT;
+
+	/* Rows that swap keys cannot be followed by key alone. */
+	if (undo->undoer->deferrable_key && !undo->undoer->undoes_whole_key &&
+		entry_changes_key(undo->entry) && !undo->selected->earliest)
+		return "its deferrable key was changed, and must be undone with the other columns";
 	return NULL;
 }
 
-/* Returns NULL when done, or else the conflict, which dooms this attempt. */
+/* Returns NULL when done, or else the conflict. */
 const char *
-undo_entry(Attempt *attempt, const Selected *selected)
+undo_entry(Attempt *attempt, const Selected *selected, bool *left_out)
 {
-	Timeline *table = selected->undoer->table;
-	const Entry *entry = selected->entry;
-	Fields fields = entry_fields(entry);
-	Work work = {attempt,
-				 selected,
-				 selected->undoer,
-				 table,
-				 entry,
-				 palloc0(table->desc->natts * sizeof(Field *)),
-				 palloc0(table->desc->natts * sizeof(bool))};
-	const char *why;
+	RowUndo undo = row_undo_new(attempt, selected);
+	const char *why = why_entry_is_unusable(&undo);
 
-	if (!fields.tagged || entry->command == NO_COMMAND)
-		return "the entry was edited, or is older than the full log";
-	if (entry->pk.data == NULL || !had_same_key(table, entry->changed_at))
-		return "the table's key was redefined since";
-	if (selected->uncertain)
-		return "two rows had this key at once, and cannot be told apart";
-	for (int i = 0; i < fields.count; i++)
-	{
-		int column = column_now(table, fields.items[i].name, entry->changed_at);
-
-		if (column == NO_COLUMN || attribute(table, column)->attgenerated)
-			continue;
-		if ((entry->operation != OP_UPDATE || field_changed(&fields.items[i])) &&
-			column_had_event(table, column, JOURNAL_REWRITE, entry->changed_at))
-			return about(&work, column, "was rewritten by DDL");
-		work.fields[column] = &fields.items[i];
-	}
-
-	if (entry_removes_row(entry))
-		return undo_delete(&work);
-	if ((why = lock_row(&work)) != NULL)
+	attempt->fill_would_help = false;
+	if (why != NULL)
 		return why;
-	return entry->operation == OP_INSERT ? undo_insert(&work) : undo_update(&work);
+	if (!(*left_out = is_left_out(&undo)))
+		why = entry_removes_row(undo.entry)		   ? undo_delete(&undo)
+			  : undo.entry->operation == OP_INSERT ? undo_insert(&undo)
+												   : undo_update(&undo);
+	if (why != NULL)
+		return why;
+	track_key(&undo);
+	undo.not_compared = bms_add_members(undo.not_compared, undo.filled);
+	if (undo.written != NULL)
+		track_version(&undo, undo.written);
+	return NULL;
 }

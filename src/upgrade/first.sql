@@ -30,6 +30,7 @@ SELECT rowlog_upgrade.save_dependents();
 SELECT rowlog_upgrade.empty_dependents();
 
 DROP FUNCTION rowlog.erase;
+DROP FUNCTION rowlog.revert;
 
 -- The journal's new columns.  Its counter starts from the clock, which ordered it so far.
 ALTER TABLE rowlog.journal ADD table_id bigint, ADD seq bigint, ADD schema_name text, ADD table_name text;
