@@ -56,7 +56,8 @@ origin_of(TupleTableSlot *row)
 	HeapTupleHeader header = row_header(row);
 	RowOrigin origin = {header ? HeapTupleHeaderGetRawXmin(header) : InvalidTransactionId};
 
-	if (TransactionIdIsCurrentTransactionId(origin.xmin) && !HeapTupleHeaderXminFrozen(header))
+	if (header != NULL && TransactionIdIsCurrentTransactionId(origin.xmin) &&
+		!HeapTupleHeaderXminFrozen(header))
 		origin.command = HeapTupleHeaderGetCmin(header);
 	return origin;
 }
