@@ -117,9 +117,11 @@ ROLLBACK;
 ALTER TABLE grown ALTER renamed TYPE text USING upper(renamed);
 SELECT pk, outcome FROM rowlog.revert(transaction_id => :x, fill => '{"volatile": 0.5}');
 
--- Wrong calls
+-- Hints, and wrong calls
 \set VERBOSITY default
 \set SHOW_CONTEXT errors
+SELECT * FROM rowlog.revert(transaction_id => :x);
+SELECT * FROM rowlog.revert(1);
 SELECT * FROM rowlog.revert(entries => (SELECT array_agg(id) FROM rowlog WHERE false));
 SELECT * FROM rowlog.revert(1, entries => '{1}');
 SELECT * FROM rowlog.revert(entries => '{1, NULL}');

@@ -70,6 +70,25 @@ DELETE FROM chain WHERE id = 1;
 DELETE FROM chain WHERE id = 0;
 :skip
 
+-- A row that moved between partitions is neither lost nor doubled.  A statement trigger sees only what is kept.
+CREATE TABLE moved (id int PRIMARY KEY, n int, parent int REFERENCES parent) PARTITION BY RANGE (id);
+CREATE TABLE moved_low PARTITION OF moved FOR VALUES FROM (0) TO (10);
+CREATE TABLE moved_high PARTITION OF moved DEFAULT;
+CREATE TABLE noticed (id int);
+INSERT INTO moved VALUES (1, 1, 1), (2, 2, 1), (3, 3, 3), (4, 4, 1);
+SELECT rowlog.enable('moved');
+UPDATE moved SET id = id + 10, n = 0, parent = 1;
+:mark
+UPDATE t SET late_parent = 1 WHERE id = 20;
+DELETE FROM parent WHERE id = 3;
+UPDATE moved SET n = 9 WHERE id = 14;
+ALTER TABLE moved ADD CHECK (n <> 2);
+CREATE FUNCTION notice() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO noticed SELECT id FROM added; RETURN NULL; END';
+CREATE TRIGGER notice AFTER INSERT ON moved REFERENCING NEW TABLE AS added EXECUTE FUNCTION notice();
+:skip
+SELECT id FROM moved ORDER BY 1;
+TABLE noticed;
+
 -- What is no fault of the row's still fails the call.
 INSERT INTO chain VALUES (1);
 :mark

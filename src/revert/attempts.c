@@ -63,21 +63,22 @@ is_doomed(const Revert *revert)
 }
 
 static void
-report_conflict(Revert *revert, const Selected *selected, const char *why, bool fill_would_help)
+report_conflict(Revert *revert, const Selected *selected, const char *why, Remedy remedy)
 {
+	static const char *const other_ways[] = {
+		[REMEDY_SKIP] = "",
+		[REMEDY_FILL] = "Give a value with fill => '{\"column\": \"value\"}'. ",
+		[REMEDY_IGNORE] = "To keep a column as it is, pass ignore => '{column}'. "};
 	const Entry *entry = selected->entry;
 
 	if (!revert->request->skips_conflicts)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot revert row %s of %s: %s",
-					   entry->pk.data ? span_to_cstring(entry->pk) : "NULL",
-					   selected->undoer->table->name, why),
-				errdetail("The entry has id " INT64_FORMAT ". Nothing was reverted.", entry->id),
-				fill_would_help
-					? errhint("Give a value with fill => '{\"column\": \"value\"}', or leave such "
-							  "rows alone with on_conflict => 'skip'.")
-					: errhint("With on_conflict => 'skip', such rows are left alone. With ignore "
-							  "=> '{column}', a column is."));
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot revert row %s of %s: %s",
+				   entry->pk.data ? span_to_cstring(entry->pk) : "NULL",
+				   selected->undoer->table->name, why),
+			errdetail("The entry has id " INT64_FORMAT ". Nothing was reverted.", entry->id),
+			errhint("%sWith on_conflict => 'skip', such rows are left alone.", other_ways[remedy]));
 	skip_row(&revert->skipped, selected, why);
 }
 
@@ -121,7 +122,7 @@ fire_triggers(Revert *revert, Attempt *attempt, bool more_to_come)
 	const char *why;
 
 	for (; next_still_referenced(attempt, &selected, &why); referenced = true)
-		report_conflict(revert, &selected, why, false);
+		report_conflict(revert, &selected, why, REMEDY_SKIP);
 	forget_waiting_actions(attempt);
 
 	/* Each row that stays keeps its parent referenced.  A search follows a long chain at once. */
@@ -186,7 +187,7 @@ undo_current_entry(Revert *revert, Attempt *attempt)
 	error_context_stack = context.previous;
 
 	if (why != NULL)
-		report_conflict(revert, selected, why, attempt->fill_would_help);
+		report_conflict(revert, selected, why, attempt->remedy);
 	else if (!left_out && revert->request->skips_conflicts)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(attempt->context);
@@ -201,11 +202,12 @@ static void
 revert_current_entry(Revert *revert, Attempt *attempt)
 {
 	const Entry *entry = revert->current.entry;
-	const char *why = why_row_is_skipped(&revert->skipped, &revert->current);
+	const char *why;
 	Datum values[4];
 	bool isnull[4] = {false, false, entry->pk.data == NULL, false};
 
-	if (why == NULL)
+	skip_both_halves_of_move(&revert->skipped, &revert->current);
+	if ((why = why_row_is_skipped(&revert->skipped, &revert->current)) == NULL)
 		fire_if_needed(revert, attempt, &revert->current);
 	if (attempt->abandoned)
 		return;
@@ -216,6 +218,7 @@ revert_current_entry(Revert *revert, Attempt *attempt)
 	values[3] = CStringGetTextDatum(why ? psprintf("skipped: %s", why)
 										: undo_current_entry(revert, attempt));
 	tuplestore_putvalues(revert->result->setResult, revert->result->setDesc, values, isnull);
+	skip_both_halves_of_move(&revert->skipped, &revert->current);
 	revert->entries_done++;
 }
 

@@ -91,12 +91,31 @@ typedef struct Selected
 	bool earliest;	/* surely the last of its row's entries to be undone */
 } Selected;
 
+/* The INSERT into a partitioned table that was read last. */
+typedef struct LastInsert
+{
+	char *name; /* its row_name() */
+	const Undoer *undoer;
+	int position;
+	int64 transaction_id;
+	int64 command;
+} LastInsert;
+
 typedef struct SkippedRows
 {
 	MemoryContext context;
 	SpanMap *reasons; /* by row_name() */
 	uint64 count;
+	LastInsert insert;
 } SkippedRows;
+
+/* The argument that would get past a conflict, for the error's hint. */
+typedef enum Remedy
+{
+	REMEDY_SKIP,
+	REMEDY_FILL,
+	REMEDY_IGNORE
+} Remedy;
 
 typedef struct RecentVersion RecentVersion;
 typedef struct WaitingActions WaitingActions;
@@ -105,9 +124,9 @@ typedef struct WaitingActions WaitingActions;
 typedef struct Attempt
 {
 	MemoryContext context;
-	bool rehearses;		  /* each write is tried first, to see whether a constraint refuses it */
-	bool abandoned;		  /* halfway */
-	bool fill_would_help; /* with the last entry's conflict */
+	bool rehearses; /* each write is tried first, to see whether a constraint refuses it */
+	bool abandoned; /* halfway */
+	Remedy remedy;	/* for the last entry's conflict */
 	RevertCommands *commands; /* its own; the others are triggers' */
 	Bitmapset *undone;		  /* the positions of the entries, when conflicts are skipped */
 	List *replaced_columns;	  /* of Form_pg_attribute: a BEFORE trigger replaced the former value */
@@ -153,6 +172,7 @@ extern const Field *next_change(Undoer *undoer, const Entry *entry, int column);
 extern Span row_name(const Undoer *undoer, Span key);
 extern void skip_row(SkippedRows *skipped, const Selected *selected, const char *why);
 extern const char *why_row_is_skipped(const SkippedRows *skipped, const Selected *selected);
+extern void skip_both_halves_of_move(SkippedRows *skipped, const Selected *selected);
 
 /* constraints.c */
 extern bool breaks_constraint(const ErrorData *error);

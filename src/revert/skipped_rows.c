@@ -45,3 +45,35 @@ why_row_is_skipped(const SkippedRows *skipped, const Selected *selected)
 		why = spanmap_get(skipped->reasons, row_name(selected->undoer, selected->entry->old_pk));
 	return why;
 }
+
+/*
+ * An UPDATE that moves a row to another partition is logged as a DELETE and then an INSERT, by one
+ * command.  To undo only one of them would lose the row, or double it.  Call this for each entry,
+ * newest first, before and after undoing it.
+ */
+void
+skip_both_halves_of_move(SkippedRows *skipped, const Selected *selected)
+{
+	const Entry *entry = selected->entry;
+	LastInsert *insert = &skipped->insert;
+	const char *why;
+
+	if (selected->undoer->partition_count == 0)
+		return;
+	if (entry->operation == OP_INSERT)
+	{
+		if (insert->name != NULL)
+			pfree(insert->name);
+		*insert = (LastInsert){
+			MemoryContextStrdup(skipped->context, row_name(selected->undoer, entry->pk).data),
+			selected->undoer, selected->position, entry->transaction_id, entry->command};
+	}
+	if (entry->operation != OP_DELETE || insert->undoer != selected->undoer ||
+		insert->position + 1 != selected->position ||
+		insert->transaction_id != entry->transaction_id || insert->command != entry->command)
+		return;
+	if ((why = why_row_is_skipped(skipped, selected)) != NULL)
+		skip_key(skipped, span_of(insert->name), why);
+	else if ((why = spanmap_get(skipped->reasons, span_of(insert->name))) != NULL)
+		skip_row(skipped, selected, why);
+}

@@ -153,7 +153,10 @@ why_changed(const RowUndo *undo, int column)
 	else
 		changed = undo->row->values[column].isnull ||
 				  next_change(undo->undoer, undo->entry, column) != NULL;
-	return changed ? about(undo, column, "has changed since") : NULL;
+	if (!changed)
+		return NULL;
+	undo->attempt->remedy = REMEDY_IGNORE;
+	return about(undo, column, "has changed since");
 }
 
 static const char *
@@ -180,7 +183,7 @@ choose_value(RowUndo *undo, int column)
 
 	if (why != NULL && !rule->has_fill)
 	{
-		undo->attempt->fill_would_help = true;
+		undo->attempt->remedy = REMEDY_FILL;
 		return why;
 	}
 	undo->texts[column] = why == NULL ? undo->fields[column]->old : rule->fill;
@@ -203,7 +206,7 @@ choose_added_value(RowUndo *undo, int column)
 	if (undo->write[column] || !column_attribute(undo->table, column)->attnotnull ||
 		undo->undoer->has_before_triggers)
 		return NULL;
-	undo->attempt->fill_would_help = true;
+	undo->attempt->remedy = REMEDY_FILL;
 	return about(undo, column, "was added since, and has no default");
 }
 
@@ -392,7 +395,7 @@ undo_entry(Attempt *attempt, const Selected *selected, bool *left_out)
 	RowUndo undo = row_undo_new(attempt, selected);
 	const char *why = why_entry_is_unusable(&undo);
 
-	attempt->fill_would_help = false;
+	attempt->remedy = REMEDY_SKIP;
 	if (why != NULL)
 		return why;
 	if (!(*left_out = is_left_out(&undo)))
