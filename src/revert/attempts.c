@@ -267,6 +267,7 @@ revert_all(void *arg)
 		AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
 	Attempt attempt = {.context = CurrentMemoryContext,
 					   .rehearses = revert->rehearse_next,
+					   .rolls_back_updates = revert->rehearse_next || revert->search_at != NOWHERE,
 					   .commands = revert_commands_new()};
 
 	running_revert = attempt.commands;

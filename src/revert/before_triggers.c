@@ -110,6 +110,7 @@ try_values(RowUndo *undo, Bitmapset *columns, bool present_values)
 		if ((write[i] = undo->write[i] || bms_is_member(i, columns)))
 			texts[i] = bms_is_member(i, columns) && !present_values ? another_value(undo, i)
 																	: current_text(undo, i);
+	undo->attempt->rolls_back_updates |= undo->entry->operation == OP_UPDATE;
 	if (in_subtransaction(run_trial, &trial) != NULL || trial.results == NULL)
 		return columns;
 	for (int i = -1; (i = bms_next_member(columns, i)) >= 0;)

@@ -124,9 +124,10 @@ typedef struct WaitingActions WaitingActions;
 typedef struct Attempt
 {
 	MemoryContext context;
-	bool rehearses; /* each write is tried first, to see whether a constraint refuses it */
-	bool abandoned; /* halfway */
-	Remedy remedy;	/* for the last entry's conflict */
+	bool rehearses;			 /* each write is tried first, to see whether a constraint refuses it */
+	bool rolls_back_updates; /* in rehearsals, replays or trials of triggers */
+	bool abandoned;			 /* halfway */
+	Remedy remedy;			 /* for the last entry's conflict */
 	RevertCommands *commands; /* its own; the others are triggers' */
 	Bitmapset *undone;		  /* the positions of the entries, when conflicts are skipped */
 	List *replaced_columns;	  /* of Form_pg_attribute: a BEFORE trigger replaced the former value */

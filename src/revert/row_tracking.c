@@ -7,6 +7,7 @@
 #include "common/hashfn.h"
 
 #include "revert/undo.h"
+#include "util/subtransaction.h"
 
 #define RECENT_VERSIONS 32768
 
@@ -133,6 +134,30 @@ match_with_entry(const RowUndo *undo, const RowVersion *version)
 	return restored->made_by == undo->entry->command ? MATCH_EXACT : MATCH_UNLIKELY;
 }
 
+static bool
+lock_and_keep(void *lock)
+{
+	run_row_statement(lock);
+	return true;
+}
+
+/*
+ * Where updates of a row are rolled back, its lock is taken under a transaction id of its own.  If
+ * the row's multixact had the very lock that the next update takes, heap_update() would reuse it
+ * with the dead updater in it, and fail an assertion.
+ */
+static bool
+run_lock(const Attempt *attempt, RowStatement *lock)
+{
+	ErrorData *error;
+
+	if (!attempt->rolls_back_updates)
+		return run_row_statement(lock);
+	if ((error = in_subtransaction(lock_and_keep, lock)) != NULL)
+		ReThrowError(error);
+	return lock->count > 0;
+}
+
 /* Goes straight to a row that this revert wrote.  The index would pass all its dead versions. */
 static bool
 lock_recent_version(const RowUndo *undo, RowStatement *lock)
@@ -145,7 +170,7 @@ lock_recent_version(const RowUndo *undo, RowStatement *lock)
 		!ItemPointerIsValid(&recent[hash % RECENT_VERSIONS].ctid))
 		return false;
 	lock->ctid = &recent[hash % RECENT_VERSIONS].ctid;
-	found = run_row_statement(lock);
+	found = run_lock(undo->attempt, lock);
 	lock->ctid = NULL;
 	return found && (!undo->undoer->deferrable_key ||
 					 match_with_entry(undo, linitial(lock->rows)) == MATCH_EXACT);
@@ -160,7 +185,7 @@ lock_row(RowUndo *undo)
 	bool tied = false;
 	ListCell *cell;
 
-	if (!lock_recent_version(undo, &lock) && !run_row_statement(&lock))
+	if (!lock_recent_version(undo, &lock) && !run_lock(undo->attempt, &lock))
 		return "it was deleted since, or its key was changed";
 	undo->row = linitial(lock.rows);
 	for_each_from(cell, lock.rows, 1)
