@@ -10,7 +10,7 @@ SELECT rowlog.create_log();
 CREATE FUNCTION try(VARIADIC args text[] DEFAULT '{}')
     RETURNS TABLE (operation text, pk text, author text, data_old hstore, data_new hstore)
     LANGUAGE sql SET client_min_messages = error AS $$
-    SELECT rowlog.enable('t', VARIADIC args);
+    SELECT rowlog.disable('t'), rowlog.enable('t', VARIADIC args);
     INSERT INTO t VALUES (1, 'a', NULL, 'ana');
     UPDATE t SET a = 'A';
     UPDATE t SET b = 'B';
@@ -69,7 +69,7 @@ SELECT (SELECT data_new FROM changes) AS unqualified,
 CREATE TABLE odd (a int, b int, "Mixed" int, "two words" int, "x,y=>z" int, "say ""hi""" int,
                   "back\slash" int, "it's" int, "null" int, "größe" int);
 CREATE FUNCTION stored(VARIADIC args text[]) RETURNS text LANGUAGE sql AS $$
-    SELECT rowlog.enable('odd', VARIADIC args);
+    SELECT rowlog.disable('odd'), rowlog.enable('odd', VARIADIC args);
     INSERT INTO odd DEFAULT VALUES;
     DELETE FROM rowlog RETURNING array_to_string(akeys(data_new), ' + ') $$;
 SELECT typed, stored(typed) FROM (VALUES

@@ -124,6 +124,8 @@ DELETE FROM t WHERE id = 3;
 INSERT INTO t VALUES (4, 'a');
 \set VERBOSITY default
 BEGIN;
+-- Only tampering lets a row change with neither an entry nor a gap.
+CREATE OR REPLACE FUNCTION rowlog_internal.t_rowlog_replica() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
 SET LOCAL session_replication_role = replica;
 \set ON_ERROR_ROLLBACK on
 SAVEPOINT s; UPDATE t SET a = 'c' WHERE id = 1;

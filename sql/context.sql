@@ -117,7 +117,7 @@ DELETE FROM t USING rowlog.set_context('bo') WHERE id = 30;
 :entries;
 
 -- The statement's text is stored only on request, and cut at a character.
-SELECT rowlog.enable('t');
+SELECT rowlog.enable('t', 'author=>""', 'require=>""');
 INSERT INTO t VALUES (40);
 SELECT rowlog.enable('t', 'query=>on');
 INSERT INTO t VALUES (41);

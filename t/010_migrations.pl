@@ -167,8 +167,20 @@ subtest 'with event triggers off' => sub {
 			$admin->error('ALTER TABLE app.t DISABLE TRIGGER USER; ALTER TABLE app.t ENABLE TRIGGER USER');
 			like($writer->error("INSERT INTO app.t $row"), qr/^42703 /, '... also after more DDL');
 			$admin->run(q{SELECT rowlog.enable('app.t', 'diff=>a', 'mask=>n')});
-			is($writer->error("INSERT INTO app.t $row") || last_entry(), 'app.t|2|a=>2, n=>[masked]', '... until enable');
+			is($writer->error("INSERT INTO app.t $row") || last_entry(),
+				'app.t|2|a=>2, ' . ($column eq 'x' ? 'm=>[masked], ' : '') . 'n=>[masked]', '... until enable');
 		}
+	}
+	for my $swap ('RENAME m TO n; ALTER TABLE app.t ADD m text',
+		'RENAME m TO n; ALTER TABLE app.t RENAME a TO m; ALTER TABLE app.t RENAME n TO a',
+		'DROP a; ALTER TABLE app.t RENAME m TO n; ALTER TABLE app.t RENAME x TO m')
+	{
+		set_up($columns, 'mask=>m');
+		$unseen->($swap);
+		like($writer->error('DELETE FROM app.t'), qr/^42703 .*column "m"/, "a masked column's name goes to another: $swap");
+		$admin->run(sprintf q{SELECT rowlog.enable('app.t', 'mask=>%s')}, $swap =~ /TO a$/ ? 'a' : 'n');
+		is($writer->error('DELETE FROM app.t'), '', '... until enable');
+		unlike($writer->run(q{SELECT data_old - 'x'::text FROM app.rowlog}), qr/secret/, '... and nothing leaked');
 	}
 	for ([ 'RENAME a TO b', qr/column a left/ ], [ 'ALTER a TYPE varchar(1) USING left(a, 1)', qr/"a" was rewritten/ ])
 	{

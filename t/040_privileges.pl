@@ -61,6 +61,7 @@ my @matrix = (
 		'owner keeper'
 	],
 	[ 'rowlog_internal.t_rowlog_leaf_truncate', 'CREATE TRIGGER x BEFORE TRUNCATE ON app.t EXECUTE FUNCTION rowlog_internal.t_rowlog_leaf_truncate()', 'owner' ],
+	[ 'rowlog_internal.t_rowlog_replica', 'CREATE TRIGGER x BEFORE TRUNCATE ON app.t EXECUTE FUNCTION rowlog_internal.t_rowlog_replica()', 'owner' ],
 	[ 'rowlog_internal.t_rowlog_removal', 'CREATE TRIGGER x BEFORE TRUNCATE ON rowlog EXECUTE FUNCTION rowlog_internal.t_rowlog_removal()', 'keeper' ],
 	[ 'rowlog_internal.t_rowlog_ddl', 'CREATE EVENT TRIGGER x ON sql_drop EXECUTE FUNCTION rowlog_internal.t_rowlog_ddl()', '' ],
 
@@ -112,6 +113,7 @@ my @matrix = (
 	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')}, q{adopt('app.t')},
 		q{enable('app.fresh')}, q{enable_schema('app')}, q{disable('app.t')}, q{drop_triggers('app.t', '{}')},
 		q{op_log_enable('app.fresh')}, q{op_log_enable_in('public', 'app.fresh', NULL, NULL, NULL)},
+		q{enable_tree('app.fresh', '{}', 'app.fresh')}, q{recheck_table('app.t')},
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),
 	map({ [ qualified($_), 'GIVEN DROP VIEW data_op_log THEN SELECT ' . schema_of($_) . ".$_", 'keeper' ] } 'create_log()',
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
@@ -143,7 +145,8 @@ my @matrix = (
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
 		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')}, 'log_columns()', 'full_log_columns()',
 		q{rel_stays_regclass('rowlog')}, q{view_queries('rowlog')},
-		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{inspect_arguments('app.t', '{diff=>v}')}),);
+		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{table_status('app.t')}, q{enable_arguments('app.t', '{}', 'app.t')}, q{inheritance_children('app.t')},
+		q{inspect_arguments('app.t', '{diff=>v}')}),);
 
 for (@matrix)
 {

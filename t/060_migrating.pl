@@ -53,7 +53,7 @@ INSERT INTO orders (id) VALUES (1), (2);
 SQL
 
 my $triggers = q{SELECT split_part(pg_get_triggerdef(oid), 'EXECUTE', 1), tgenabled, obj_description(oid)
-                 FROM pg_trigger WHERE tgrelid::regclass::text NOT IN ('silent', 'rowlog.journal') ORDER BY 1};
+                 FROM pg_trigger WHERE tgname <> 't_rowlog_replica' AND tgrelid::regclass::text NOT IN ('silent', 'rowlog.journal') ORDER BY 1};
 my @before = map { $db->run($_) } $triggers, 'TABLE rowlog';
 my @command = ('sh', '-c', $doc->take('From dklab_rowlog', 'sh') =~ s/DATABASE/postgres/r);
 

@@ -235,6 +235,7 @@ cutoff_at(Timeline *table, TimestampTz at, bool partial)
 	Cutoff *cutoff = palloc0(sizeof(Cutoff));
 
 	require_coverage(table, table->coverage->why_not_all);
+	require_all_rows_in_reach(table->coverage);
 	check_snapshot(table);
 	cutoff->at = at;
 	cutoff->straddlers = find_straddlers(table->coverage->plan->log->name, at);

@@ -53,7 +53,8 @@ build_plan(Cache *cache, Relation rel, Oid trigger)
 		cache_watch(cache, log);
 		LockRelationOid(log, RowExclusiveLock);
 	}
-	plan = cached->plan = plan_build_checked(rel, trigger_by_oid(trigger), RowExclusiveLock);
+	plan = cached->plan =
+		plan_build_checked(RelationGetDescr(rel), trigger_by_oid(trigger), RowExclusiveLock);
 	cache_watch(cache, plan->log->relid);
 	cached->desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	cached->writer = writer_get(cache, plan->log);

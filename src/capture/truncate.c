@@ -3,7 +3,7 @@
  *		Log each row that a TRUNCATE is about to remove.
  *
  * The server does not copy statement triggers to partitions.  So each leaf gets a
- * trigger of its own (see ddl/partition_triggers.c), which acts for its ancestors' triggers.
+ * trigger of its own (see ddl/helper_triggers.c), which acts for its ancestors' triggers.
  */
 #include "postgres.h"
 
@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 
 #include "capture/capture.h"
+#include "capture/replica.h"
 #include "capture/truncate.h"
 #include "capture/truncate_watch.h"
 #include "config/triggers.h"
@@ -136,6 +137,10 @@ rowlog_leaf_truncate(PG_FUNCTION_ARGS)
 				trigger_fires(trigger, SessionReplicationRole) &&
 				(!trigger->conditional || condition_holds(trigger)))
 				capture_rows(data->tg_relation, trigger->oid);
+			else if (TRIGGER_FOR_TRUNCATE(trigger->type) &&
+					 trigger->enabled == TRIGGER_FIRES_ON_ORIGIN &&
+					 SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA)
+				record_replica_write(trigger->relid);
 		}
 	return PointerGetDatum(NULL);
 }

@@ -27,7 +27,7 @@ static const struct
 } options[NUM_ARG_KEYS] = {
 	[ARG_DIFF] = {"diff", .names_column = true, .special = "*"},
 	[ARG_ALWAYS] = {"always", .names_column = true},
-	[ARG_AUTHOR] = {"author", .names_column = true, .single = true},
+	[ARG_AUTHOR] = {"author", .names_column = true, .single = true, .special = ""},
 	[ARG_PK] = {"pk", .names_column = true, .special = ""},
 	[ARG_ROWLOG] = {"rowlog", .single = true},
 	[ARG_WITH] = {"with", .names_column = true},
@@ -36,7 +36,7 @@ static const struct
 	[ARG_OPTIONAL] = {"optional", .names_column = true},
 	[ARG_NODIFF] = {"nodiff", .names_column = true},
 	[ARG_JSON] = {"json", .names_column = true},
-	[ARG_REQUIRE] = {"require", .single = true},
+	[ARG_REQUIRE] = {"require", .single = true, .special = ""},
 	[ARG_QUERY] = {"query", .single = true},
 };
 
@@ -90,7 +90,7 @@ make_arg(ArgKey key, const char *value)
 		arg->column = linitial(parts);
 		arg->rule = diff_rule(lsecond(parts), list_copy_tail(parts, 2));
 	}
-	else if (key == ARG_REQUIRE)
+	else if (key == ARG_REQUIRE && !is_special)
 	{
 		if (pg_strcasecmp(value, "author") != 0)
 			refuse_value(key, value, "author");
@@ -279,10 +279,29 @@ args_find(List *args, ArgKey key, const char *column)
 	return NULL;
 }
 
+Arg *
+arg_copy(Arg arg)
+{
+	return memcpy(palloc(sizeof(Arg)), &arg, sizeof(Arg));
+}
+
+/* author=>"" and require=>"" only tell enable() not to keep the earlier value. */
+bool
+arg_says_none(const Arg *arg)
+{
+	return (arg->key == ARG_AUTHOR || arg->key == ARG_REQUIRE) && *value_of(arg) == '\0';
+}
+
 static char *
 fold_case(const char *name)
 {
 	return str_tolower(name, strlen(name), DEFAULT_COLLATION_OID);
+}
+
+bool
+same_but_for_case(const char *a, const char *b)
+{
+	return strcmp(fold_case(a), fold_case(b)) == 0;
 }
 
 /* The column of that name or, failing that, the only one that differs in letter case. */

@@ -37,6 +37,9 @@ extern List *args_print(List *args);
 extern Arg *args_find(List *args, ArgKey key, const char *column);
 extern const char *arg_name(ArgKey key);
 extern char *arg_literal(ArgKey key, const char *value);
+extern Arg *arg_copy(Arg arg);
+extern bool arg_says_none(const Arg *arg);
+extern bool same_but_for_case(const char *a, const char *b);
 extern Form_pg_attribute find_column(TupleDesc desc, const char *name);
 
 #endif

@@ -6,15 +6,14 @@
 
 #include "access/relation.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
-#include "parser/parse_relation.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "config/log_table.h"
+#include "config/triggers.h"
 #include "format/key.h"
 #include "format/pairs.h"
 #include "format/table_ref.h"
@@ -117,25 +116,26 @@ wanted_type_name(Oid wanted)
 	return wanted == LABEL_TYPE ? "rowlog.enum_tg_op or text" : format_type_be(wanted);
 }
 
-/* Raises an error that says why, if the table is no usable log. */
+/* Raises an error that says why, if the table is no usable log.  Takes no lock on it. */
 LogTable *
-log_describe(Relation rel)
+log_describe(Oid relid)
 {
 	LogTable *log = palloc0(sizeof(LogTable));
+	TupleDesc desc = columns_of(relid);
+	char kind = get_rel_relkind(relid);
+	ListCell *cell;
 
-	log->relid = RelationGetRelid(rel);
-	log->owner = rel->rd_rel->relowner;
-	log->name = qualified_name(log->relid);
+	log->relid = relid;
+	log->name = qualified_name(relid);
+	log->owner = relation_owner(relid);
 	log->is_full = true;
-	if (rel->rd_rel->relkind != RELKIND_RELATION &&
-		rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
 		refuse_log(log, "it is not a table");
 
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
 	{
 		const char *name = log_columns[field].name;
-		int attnum = attnameAttNum(rel, name, false);
-		Form_pg_attribute attr = attnum ? TupleDescAttr(rel->rd_att, attnum - 1) : NULL;
+		Form_pg_attribute attr = column_spelled(desc, name);
 
 		if (attr != NULL && (!attr->attgenerated || field == LOG_ID) &&
 			type_fits(attr->atttypid, log_columns[field].type))
@@ -151,14 +151,14 @@ log_describe(Relation rel)
 									 format_type_be(attr->atttypid),
 									 wanted_type_name(log_columns[field].type)));
 	}
-	log->pk_type = attnumTypeId(rel, log->attnum[LOG_PK]);
+	log->pk_type = TupleDescAttr(desc, log->attnum[LOG_PK] - 1)->atttypid;
 	log->is_full = log->is_full && log->pk_type == TEXTOID &&
-				   attnumTypeId(rel, log->attnum[LOG_ID]) == INT8OID;
+				   TupleDescAttr(desc, log->attnum[LOG_ID] - 1)->atttypid == INT8OID;
 
 	/* They would fire at commit as the writer, or let a bad entry fail too late. */
-	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
-		if (rel->trigdesc->triggers[i].tgdeferrable &&
-			TRIGGER_FOR_INSERT(rel->trigdesc->triggers[i].tgtype))
+	foreach(cell, triggers_on(relid, InvalidOid))
+		if (((TriggerRow *) lfirst(cell))->deferrable &&
+			TRIGGER_FOR_INSERT(((TriggerRow *) lfirst(cell))->type))
 			refuse_log(log, "it has a deferrable constraint or trigger");
 	return log;
 }
@@ -168,7 +168,7 @@ LogTable *
 open_full_log(Oid relid)
 {
 	Relation rel = relation_open(relid, AccessShareLock);
-	LogTable *log = log_describe(rel);
+	LogTable *log = log_describe(relid);
 
 	relation_close(rel, NoLock);
 	if (!log->is_full)

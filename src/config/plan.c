@@ -7,10 +7,8 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_coerce.h"
-#include "parser/parse_relation.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
@@ -67,12 +65,11 @@ open_log(List *args, Oid table, LOCKMODE lockmode)
 {
 	RangeVar *name = log_named_by(args, schema_of(table));
 	Oid relid = InvalidOid;
-	Relation rel;
 	LogTable *log;
 
 	/* The name may mean another table once we have the lock. */
 	for (Oid found; (found = log_lookup(name)) != relid;)
-		if (OidIsValid(relid = found))
+		if (OidIsValid(relid = found) && lockmode != NoLock)
 			LockRelationOid(relid, lockmode);
 	if (!OidIsValid(relid))
 	{
@@ -82,11 +79,32 @@ open_log(List *args, Oid table, LOCKMODE lockmode)
 				errmsg("log %s of table %s does not exist", quoted, qualified_name(table)),
 				errhint("SELECT rowlog.create_log(%s);", quote_literal_cstr(quoted)));
 	}
-	rel = relation_open(relid, NoLock);
-	log = log_describe(rel);
-	relation_close(rel, NoLock);
+	log = log_describe(relid);
 	log_authorize(log, table);
 	return log;
+}
+
+/*
+ * The column that an argument means, or NULL.  Letter case is ignored where that is unambiguous,
+ * unless optional=> lists both spellings, which says that they are two columns.
+ */
+Form_pg_attribute
+argument_column(List *args, const Arg *arg, TupleDesc desc)
+{
+	Form_pg_attribute attr = find_column(desc, arg->column);
+
+	if (attr != NULL && strcmp(NameStr(attr->attname), arg->column) != 0 &&
+		args_find(args, ARG_OPTIONAL, arg->column) &&
+		args_find(args, ARG_OPTIONAL, NameStr(attr->attname)))
+		return NULL;
+	return attr;
+}
+
+/* Whether mask=> or exclude=> keeps the column's values out of the log. */
+bool
+arguments_hide(List *args, const char *column)
+{
+	return args_find(args, ARG_MASK, column) || args_find(args, ARG_EXCLUDE, column);
 }
 
 static void
@@ -114,21 +132,27 @@ static Mentions *
 collect_mentions(const LogPlan *plan, TupleDesc desc)
 {
 	Mentions *mentions = palloc0(desc->natts * sizeof(Mentions));
+	Form_pg_attribute *columns = palloc(list_length(plan->args) * sizeof(Form_pg_attribute));
 	ListCell *cell;
 
+	/* Find them all first: respelling one argument would change how the others are read. */
 	foreach(cell, plan->args)
 	{
 		Arg *arg = lfirst(cell);
-		Form_pg_attribute attr;
+		Form_pg_attribute attr = arg->column ? argument_column(plan->args, arg, desc) : NULL;
+
+		if (arg->column != NULL && attr == NULL)
+			check_absent_column(plan, arg);
+		columns[foreach_current_index(cell)] = attr;
+	}
+	foreach(cell, plan->args)
+	{
+		Arg *arg = lfirst(cell);
+		Form_pg_attribute attr = columns[foreach_current_index(cell)];
 		Mentions *of_column;
 
-		if (arg->column == NULL)
+		if (attr == NULL)
 			continue;
-		if ((attr = find_column(desc, arg->column)) == NULL)
-		{
-			check_absent_column(plan, arg);
-			continue;
-		}
 		if (column_is_virtual(attr) && arg->key != ARG_OPTIONAL)
 			contradiction(psprintf("virtual column \"%s\" cannot be logged", arg->column),
 						  "Name the columns that it is computed from.");
@@ -153,8 +177,6 @@ make_column(LogPlan *plan, Form_pg_attribute attr)
 
 	column->name = span_of(pstrdup(NameStr(attr->attname)));
 	column->index = attr->attnum - 1;
-	column->length = attr->attlen;
-	column->by_value = attr->attbyval;
 	text_codec_init(&column->codec, attr->atttypid, attr->atttypmod);
 	plan->width = Max(plan->width, attr->attnum);
 	return column;
@@ -227,10 +249,10 @@ is_integer_type(Oid type)
 
 /* Can the log's pk hold such a key?  One that is too large still fails its own write. */
 static bool
-log_holds_key(const LogTable *log, Relation rel, List *names)
+log_holds_key(const LogTable *log, TupleDesc desc, List *names)
 {
 	Oid log_type = getBaseType(log->pk_type);
-	Oid key_type = getBaseType(attnumTypeId(rel, attnameAttNum(rel, linitial(names), false)));
+	Oid key_type = getBaseType(column_spelled(desc, linitial(names))->atttypid);
 
 	if (TypeCategory(log_type) == TYPCATEGORY_STRING)
 		return true;
@@ -241,11 +263,11 @@ log_holds_key(const LogTable *log, Relation rel, List *names)
 
 /* For "id" and pk=>, text and numbers get the benefit of the doubt, as in dklab_rowlog. */
 static bool
-log_may_hold_key(const LogTable *log, Relation rel, List *names)
+log_may_hold_key(const LogTable *log, TupleDesc desc, List *names)
 {
-	char category = TypeCategory(attnumTypeId(rel, attnameAttNum(rel, linitial(names), false)));
+	char category = TypeCategory(column_spelled(desc, linitial(names))->atttypid);
 
-	return log_holds_key(log, rel, names) ||
+	return log_holds_key(log, desc, names) ||
 		   (list_length(names) == 1 &&
 			(category == TYPCATEGORY_STRING ||
 			 (category == TYPCATEGORY_NUMERIC && category == TypeCategory(log->pk_type))));
@@ -253,7 +275,7 @@ log_may_hold_key(const LogTable *log, Relation rel, List *names)
 
 /* The columns of pk=>.  False if there are none, or one is absent. */
 static bool
-named_key(const LogPlan *plan, Relation rel, List **names)
+named_key(const LogPlan *plan, TupleDesc desc, List **names)
 {
 	bool keyless = false;
 	ListCell *cell;
@@ -266,7 +288,7 @@ named_key(const LogPlan *plan, Relation rel, List **names)
 			continue;
 		if (arg->column == NULL)
 			keyless = true;
-		else if (attnameAttNum(rel, arg->column, false) == InvalidAttrNumber)
+		else if (column_spelled(desc, arg->column) == NULL)
 			return false;
 		else if (args_find(plan->args, ARG_PK, arg->column) == arg)
 			*names = lappend(*names, unconstify(char *, arg->column));
@@ -276,26 +298,40 @@ named_key(const LogPlan *plan, Relation rel, List **names)
 	return keyless || *names != NIL;
 }
 
+/* Without a lock on the table, its key can be newer than "desc". */
 static List *
-key_names(const LogPlan *plan, Relation rel)
+primary_key_columns(const LogPlan *plan, TupleDesc desc)
+{
+	List *names = primary_key_names(plan->rel);
+	ListCell *cell;
+
+	foreach(cell, names)
+		if (column_spelled(desc, lfirst(cell)) == NULL)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("%s was altered concurrently", qualified_name(plan->rel)));
+	return names;
+}
+
+/* The columns of pk=>, or else the primary key's, or else "id". */
+static List *
+key_names(const LogPlan *plan, TupleDesc desc)
 {
 	List *names = NIL;
 	bool fits = true;
 
-	if (!named_key(plan, rel, &names))
+	if (!named_key(plan, desc, &names))
 	{
-		int id = attnameAttNum(rel, "id", false);
-		bool has_id =
-			id != InvalidAttrNumber && !column_is_virtual(TupleDescAttr(rel->rd_att, id - 1));
+		Form_pg_attribute id = column_spelled(desc, "id");
+		bool has_id = id != NULL && !column_is_virtual(id);
 
-		names = primary_key_names(plan->rel);
-		if (names == NIL || !log_holds_key(plan->log, rel, names))
+		names = primary_key_columns(plan, desc);
+		if (names == NIL || !log_holds_key(plan->log, desc, names))
 		{
 			fits = has_id || names == NIL;
 			names = has_id ? list_make1("id") : NIL;
 		}
 	}
-	if (!fits || (names != NIL && !log_may_hold_key(plan->log, rel, names)))
+	if (!fits || (names != NIL && !log_may_hold_key(plan->log, desc, names)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("the key of %s does not fit column \"pk\" of log %s, which has type %s",
 					   qualified_name(plan->rel), plan->log->name,
@@ -307,20 +343,22 @@ key_names(const LogPlan *plan, Relation rel)
 
 /* The key and the author are stored outside the hstores, where no mask applies. */
 static Column *
-unmasked_column(LogPlan *plan, Relation rel, const char *name, const char *role)
+unmasked_column(LogPlan *plan, TupleDesc desc, const char *name, const char *role)
 {
 	if (args_find(plan->args, ARG_MASK, name) != NULL)
 		contradiction(psprintf("the %s column \"%s\" cannot be masked", role, name),
 					  psprintf("Remove the mask, or choose another %s.", role));
-	return make_column(plan, find_column(RelationGetDescr(rel), name));
+	return make_column(plan, column_spelled(desc, name));
 }
 
-/* "rel" is the trigger's table or one of its leaves.  Keeps "log_lock" on the log. */
+/*
+ * "desc" has the columns of the trigger's table or of one of its partitions.  Keeps "log_lock",
+ * which may be NoLock, on the log.
+ */
 LogPlan *
-plan_build(Relation rel, const TriggerRow *trigger, LOCKMODE log_lock)
+plan_build(TupleDesc desc, const TriggerRow *trigger, LOCKMODE log_lock)
 {
 	LogPlan *plan = palloc0(sizeof(LogPlan));
-	TupleDesc desc = RelationGetDescr(rel);
 	List *key;
 	Arg *arg;
 	ListCell *cell;
@@ -335,19 +373,20 @@ plan_build(Relation rel, const TriggerRow *trigger, LOCKMODE log_lock)
 	choose_stored_columns(plan, desc, collect_mentions(plan, desc));
 	plan->log = open_log(plan->args, plan->rel, log_lock);
 
-	key = key_names(plan, rel);
+	key = key_names(plan, desc);
 	plan->key = palloc(list_length(key) * sizeof(Column *));
 	foreach(cell, key)
-		plan->key[plan->key_count++] = unmasked_column(plan, rel, lfirst(cell), "key");
-	if ((arg = args_find(plan->args, ARG_AUTHOR, NULL)) && find_column(desc, arg->column))
-		plan->author = unmasked_column(plan, rel, arg->column, "author");
+		plan->key[plan->key_count++] = unmasked_column(plan, desc, lfirst(cell), "key");
+	if ((arg = args_find(plan->args, ARG_AUTHOR, NULL)) && !arg_says_none(arg) &&
+		column_spelled(desc, arg->column))
+		plan->author = unmasked_column(plan, desc, arg->column, "author");
 
 	plan->logs_every_update = args_find(plan->args, ARG_ALWAYS, NULL) != NULL;
-	plan->requires_author = args_find(plan->args, ARG_REQUIRE, NULL) != NULL;
+	arg = args_find(plan->args, ARG_REQUIRE, NULL);
+	plan->requires_author = arg != NULL && !arg_says_none(arg);
 	arg = args_find(plan->args, ARG_QUERY, NULL);
 	plan->stores_query = arg != NULL && strcmp(arg->value, "on") == 0;
-	if (plan->stores_query &&
-		(args_find(plan->args, ARG_MASK, NULL) || args_find(plan->args, ARG_EXCLUDE, NULL)))
+	if (plan->stores_query && arguments_hide(plan->args, NULL))
 		contradiction("query=>on cannot be combined with mask=> or exclude=>",
 					  "The statement's text would show the hidden values. Remove query=>on.");
 	return plan;

@@ -1,6 +1,7 @@
 #ifndef ROWLOG_PLAN_H
 #define ROWLOG_PLAN_H
 
+#include "config/args.h"
 #include "config/log_table.h"
 #include "config/triggers.h"
 #include "format/layout.h"
@@ -9,9 +10,7 @@
 typedef struct Column
 {
 	Span name;
-	int index; /* into the row's values */
-	int16 length;
-	bool by_value;
+	int index;			 /* into the row's values */
 	bool monitored;		 /* a change causes an entry */
 	bool in_every_entry; /* always=> or with=> */
 	bool masked;
@@ -41,7 +40,9 @@ typedef struct LogPlan
 extern void check_trigger_kind(const char *name, int16 type);
 extern RangeVar *log_named_by(List *args, const char *table_schema);
 extern Oid plan_log(const TriggerRow *trigger, RangeVar **name);
-extern LogPlan *plan_build(Relation rel, const TriggerRow *trigger, LOCKMODE log_lock);
+extern Form_pg_attribute argument_column(List *args, const Arg *arg, TupleDesc desc);
+extern bool arguments_hide(List *args, const char *column);
+extern LogPlan *plan_build(TupleDesc desc, const TriggerRow *trigger, LOCKMODE log_lock);
 extern List *plan_key_names(const LogPlan *plan);
 extern Column *plan_column(const LogPlan *plan, Span name);
 

@@ -6,7 +6,6 @@
 
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/objectaddress.h"
 #include "commands/trigger.h"
@@ -29,6 +28,8 @@ read_trigger(HeapTuple tuple, TupleDesc desc)
 	trigger->oid = form->oid;
 	trigger->relid = form->tgrelid;
 	trigger->parent = form->tgparentid;
+	trigger->function = form->tgfoid;
+	trigger->deferrable = form->tgdeferrable;
 	trigger->name = pstrdup(NameStr(form->tgname));
 	trigger->type = form->tgtype;
 	trigger->enabled = form->tgenabled;
@@ -59,6 +60,7 @@ scan_triggers(AttrNumber column, Oid index, Oid value, Oid function)
 	return triggers;
 }
 
+/* The table's triggers that call the function, or all of them for InvalidOid. */
 List *
 triggers_on(Oid relid, Oid function)
 {
@@ -119,6 +121,7 @@ refuse_partition_copy(const TriggerRow *trigger)
 				errhint("Name %s instead.", qualified_name(original_trigger(trigger)->relid)));
 }
 
+/* Under that value of session_replication_role. */
 bool
 trigger_fires(const TriggerRow *trigger, int replication_role)
 {
@@ -128,29 +131,47 @@ trigger_fires(const TriggerRow *trigger, int replication_role)
 									: TRIGGER_FIRES_ON_ORIGIN);
 }
 
-/* CREATE OR REPLACE TRIGGER would re-enable it, and cannot replace a constraint trigger. */
-void
-trigger_set_arguments(const TriggerRow *trigger, List *arguments)
+static void
+update_trigger(const TriggerRow *trigger, int count, int *columns, Datum *values)
 {
 	Relation catalog = table_open(TriggerRelationId, RowExclusiveLock);
 	HeapTuple tuple = get_catalog_object_by_oid(catalog, Anum_pg_trigger_oid, trigger->oid);
-	int columns[] = {Anum_pg_trigger_tgnargs, Anum_pg_trigger_tgargs};
-	Datum values[lengthof(columns)];
-	bool isnull[lengthof(columns)] = {0};
-	StringInfoData packed;
-	ListCell *cell;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "could not find tuple for trigger %u", trigger->oid);
+	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), count, columns, values,
+									  palloc0(count * sizeof(bool)));
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+	CacheInvalidateRelcacheByRelid(trigger->relid);
+}
+
+/*
+ * CREATE OR REPLACE TRIGGER would lock the table and re-enable the trigger, and cannot replace a
+ * constraint trigger.  This and trigger_set_mode() show after CommandCounterIncrement().
+ */
+void
+trigger_set_arguments(const TriggerRow *trigger, List *arguments)
+{
+	int columns[] = {Anum_pg_trigger_tgnargs, Anum_pg_trigger_tgargs};
+	Datum values[lengthof(columns)];
+	StringInfoData packed;
+	ListCell *cell;
+
 	initStringInfo(&packed);
 	foreach(cell, arguments)
 		appendBinaryStringInfo(&packed, lfirst(cell), (int) strlen(lfirst(cell)) + 1);
 	values[0] = Int16GetDatum(list_length(arguments));
 	values[1] = span_to_text((Span){packed.data, packed.len});
-	tuple = heap_modify_tuple_by_cols(tuple, RelationGetDescr(catalog), lengthof(columns), columns,
-									  values, isnull);
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-	CacheInvalidateRelcacheByRelid(trigger->relid);
-	CommandCounterIncrement();
+	update_trigger(trigger, lengthof(columns), columns, values);
+}
+
+/* "mode" is one of the server's TRIGGER_FIRES_ values. */
+void
+trigger_set_mode(const TriggerRow *trigger, char mode)
+{
+	int column = Anum_pg_trigger_tgenabled;
+	Datum value = CharGetDatum(mode);
+
+	update_trigger(trigger, 1, &column, &value);
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "tcop/deparse_utility.h"
@@ -53,20 +54,21 @@ create_default_log(const TriggerRow *trigger)
 	ereport(NOTICE, errmsg("created log %s", qualified_name(log_lookup(name))));
 }
 
+/* With check_function_bodies off, the trigger's log or columns may be yet to come. */
 static void
 trigger_created(Oid oid)
 {
 	TriggerRow *trigger = trigger_by_oid(oid);
-	ListCell *cell;
 
-	foreach(cell, logging_triggers(trigger->relid))
-		if (((TriggerRow *) lfirst(cell))->oid == oid)
-		{
-			check_trigger_kind(trigger->name, trigger->type);
-			follow_spelling(trigger->relid);
-			create_default_log(trigger);
-		}
-	review(trigger->relid);
+	if (check_function_bodies && trigger->function == extension_function(LOGGING_FUNCTION))
+	{
+		check_trigger_kind(trigger->name, trigger->type);
+		follow_spelling(trigger->relid);
+		create_default_log(trigger);
+		exposure_after_trigger(trigger_by_oid(oid));
+	}
+	if (is_table(trigger->relid))
+		recheck_logging(trigger->relid, check_function_bodies ? REFUSE_COMMAND : RECORD_GAP);
 }
 
 static void
@@ -83,8 +85,9 @@ renamed(const RenameStmt *statement, ObjectAddress object)
 		foreach(cell, tables)
 			follow_column_rename(lfirst_oid(cell), statement->subname, statement->newname);
 		foreach(cell, tables)
-			record_table(lfirst_oid(cell));
-		review(object.objectId);
+			if (lfirst_oid(cell) != object.objectId)
+				record_table(lfirst_oid(cell));
+		recheck_table(object.objectId, REFUSE_COMMAND);
 	}
 	else if (object.classId == RelationRelationId && is_table(object.objectId))
 	{
@@ -94,86 +97,149 @@ renamed(const RenameStmt *statement, ObjectAddress object)
 }
 
 static void
-altered(const AlterTableStmt *statement, Oid relid)
+gained_parent(Oid child, Oid parent, OnBroken on_broken)
 {
-	Oid partition = partition_named_by(statement);
-	ListCell *table;
-	ListCell *cell;
+	recheck_new_child(parent, child, on_broken);
 
-	if (OidIsValid(partition))
-	{
-		review_partition(relid, partition);
-		return;
-	}
-	if (changes_columns(statement))
-		foreach(table, list_append_unique_oid(tables_under(relid), relid))
-			record_type_change(get_rel_type_id(lfirst_oid(table)));
-	foreach(table, tables_under(relid))
-	{
-		foreach(cell, statement->cmds)
-		{
-			AlterTableCmd *command = lfirst(cell);
-
-			if (command->subtype == AT_AddColumn)
-				follow_spelling(lfirst_oid(table));
-			else if (command->subtype == AT_AlterColumnType)
-				record_retype(lfirst_oid(table), command->name,
-							  ((ColumnDef *) command->def)->raw_default != NULL);
-			else if (rewrites_generated_column(command))
-				record_retype(lfirst_oid(table), command->name, true);
-		}
-		if (lfirst_oid(table) != relid)
-			record_table(lfirst_oid(table));
-	}
-	review(relid);
+	/* A dump creates the child's triggers itself, after its rows. */
+	if (!get_rel_relispartition(child) && on_broken == REFUSE_COMMAND)
+		enable_new_child(parent, child);
 }
 
 static void
-command_ended(const CollectedCommand *command)
+follow_inheritance(const AlterTableStmt *statement, Oid relid, OnBroken on_broken)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+
+		if (command->subtype == AT_AddInherit)
+			gained_parent(relid, RangeVarGetRelid((RangeVar *) command->def, NoLock, false),
+						  on_broken);
+		else if (command->subtype == AT_DropInherit)
+			recheck_former_child(RangeVarGetRelid((RangeVar *) command->def, NoLock, false), relid,
+								 on_broken);
+	}
+}
+
+/* "tables" are all that the command reached.  A table's row type can be another's column type. */
+static void
+follow_columns(const AlterTableStmt *statement, Oid relid, List *tables)
+{
+	ListCell *table;
+	ListCell *cell;
+
+	if (!is_table(relid))
+		record_type_change(get_rel_type_id(relid));
+	foreach(table, tables)
+		record_type_change(get_rel_type_id(lfirst_oid(table)));
+	foreach(table, tables)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (has_subcommand(statement, AT_AddColumn))
+			follow_spelling(lfirst_oid(table));
+		foreach(cell, statement->cmds)
+			record_retype(lfirst_oid(table), lfirst(cell));
+	}
+}
+
+static void
+altered(const AlterTableStmt *statement, Oid relid, OnBroken on_broken)
+{
+	Oid partition = partition_named_by(statement);
+	List *tables;
+	ListCell *cell;
+
+	if (OidIsValid(partition) && has_subcommand(statement, AT_AttachPartition))
+		gained_parent(partition, relid, on_broken);
+	else if (OidIsValid(partition))
+		recheck_former_child(relid, partition, on_broken);
+	if (OidIsValid(partition) || !blocks_writers(statement))
+		return;
+
+	tables = tables_under(relid);
+	if (changes_columns(statement))
+		follow_columns(statement, relid, tables);
+	foreach(cell, tables)
+		if (lfirst_oid(cell) != relid &&
+			(changes_columns(statement) || get_rel_relispartition(lfirst_oid(cell))))
+			record_table_as(lfirst_oid(cell), on_broken);
+	if (changes_triggers_or_persistence(statement) && is_table(relid))
+		recheck_logging(relid, on_broken);
+	else
+		recheck_table(relid, on_broken);
+	follow_inheritance(statement, relid, on_broken);
+}
+
+static void
+moved_to_schema(const AlterObjectSchemaStmt *statement, ObjectAddress object, Oid old_schema)
+{
+	if (object.classId == RelationRelationId)
+		follow_move(object.objectId, get_namespace_name(old_schema), get_rel_name(object.objectId));
+	else if (object.classId == ExtensionRelationId && OidIsValid(old_schema))
+		follow_extension_move(object.objectId, get_namespace_name(old_schema),
+							  get_namespace_oid(statement->newschema, false));
+}
+
+/* REVOKE locks no table, and changes nothing that the journal has. */
+static void
+revoked(List *tables)
+{
+	List *concerned = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+		concerned = list_concat(lappend_oid(concerned, lfirst_oid(cell)),
+								tables_logged_to(lfirst_oid(cell)));
+	refuse_if_writes_fail(without_repeats(concerned));
+}
+
+static void
+command_ended(const CollectedCommand *command, OnBroken on_broken)
 {
 	ObjectAddress object = command->d.simple.address;
 	Node *statement = command->parsetree;
 	ListCell *cell;
 
 	if (command->type == SCT_AlterTable && IsA(statement, AlterTableStmt))
-		altered((AlterTableStmt *) statement, command->d.alterTable.objectId);
+		altered((AlterTableStmt *) statement, command->d.alterTable.objectId, on_broken);
 	else if (command->type == SCT_Grant && command->d.grant.istmt->objtype == OBJECT_TABLE)
-	{
-		foreach(cell, command->d.grant.istmt->objects)
-			review(lfirst_oid(cell));
-	}
+		revoked(command->d.grant.istmt->objects);
 	else if (command->type != SCT_Simple || !OidIsValid(object.objectId))
 		return;
-	else if (IsA(statement, CreateTrigStmt) && check_function_bodies)
+	else if (IsA(statement, CreateTrigStmt))
 		trigger_created(object.objectId);
 	else if (IsA(statement, AlterEnumStmt))
 		record_type_change(object.objectId);
 	else if (IsA(statement, RenameStmt))
 		renamed((RenameStmt *) statement, object);
-	else if (IsA(statement, AlterObjectSchemaStmt) && object.classId == RelationRelationId)
-		follow_move(object.objectId, get_namespace_name(command->d.simple.secondaryObject.objectId),
-					get_rel_name(object.objectId));
+	else if (IsA(statement, AlterObjectSchemaStmt))
+		moved_to_schema((AlterObjectSchemaStmt *) statement, object,
+						command->d.simple.secondaryObject.objectId);
 	else if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
-		review(object.objectId);
+		foreach(cell, parents_of(object.objectId))
+			gained_parent(object.objectId, lfirst_oid(cell), on_broken);
 }
 
 void
-commands_ended(void)
+commands_ended(OnBroken on_broken)
 {
 	TupleDesc desc;
 	List *alterations = NIL;
 	ListCell *cell;
 
-	foreach(cell, rows_of(F_PG_EVENT_TRIGGER_DDL_COMMANDS, &desc))
+	foreach(cell, event_trigger_rows(F_PG_EVENT_TRIGGER_DDL_COMMANDS, &desc))
 	{
-		CollectedCommand *command =
-			(CollectedCommand *) DatumGetPointer(field_of(lfirst(cell), desc, "command"));
+		CollectedCommand *command = (CollectedCommand *) DatumGetPointer(
+			event_trigger_field(lfirst(cell), desc, "command"));
 
 		/* An ALTER TABLE that runs other commands on its way is listed once for each stretch. */
 		if (command->type == SCT_AlterTable && list_member(alterations, command->parsetree))
 			continue;
 		if (command->type == SCT_AlterTable)
 			alterations = lappend(alterations, command->parsetree);
-		command_ended(command);
+		command_ended(command, on_broken);
 	}
 }

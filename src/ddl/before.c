@@ -6,37 +6,66 @@
 
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "commands/tablecmds.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "config/log_table.h"
 #include "ddl/ddl.h"
 #include "evidence/removals.h"
 
-/* Afterwards it is too late to learn how recent the partition's entries were. */
+/* The tables that DROP OWNED must leave working.  Each such command sets it anew. */
+static List *working_before_drop_owned;
+
+static List *
+watched_partitions(Oid log, Oid partition)
+{
+	List *tables = storage_tables_of(partition);
+	ListCell *cell;
+
+	foreach(cell, tables)
+		if (membership_row(log, lfirst_oid(cell)) == NULL)
+			tables = foreach_delete_current(tables, cell);
+	return tables;
+}
+
+/*
+ * After DROP TABLE or DETACH PARTITION it is too late to learn how recent the entries were.  The
+ * partition is read while writers go on.  Then the command's own locks are taken, in its order, and
+ * what came meanwhile is read: the snapshot held since the start keeps VACUUM from marking those
+ * pages all-visible.  DETACH CONCURRENTLY locks no writer out, so it is read again at its end.
+ */
 static void
-before_partition_leaves(Oid partition, bool is_dropped)
+before_log_partition_leaves(Oid partition, bool is_dropped, bool concurrently)
 {
 	List *ancestors = OidIsValid(partition) ? ancestors_of(partition) : NIL;
-	LOCKTAG log;
+	Oid log;
+	Snapshot since_start;
 	ListCell *cell;
 
 	if (ancestors == NIL || !looks_like_log(partition) ||
 		!(owns_relation(partition, GetUserId()) ||
 		  owns_relation(linitial_oid(ancestors), GetUserId())))
 		return;
-
-	/* The command will wait for these writers too, and then take their entries away. */
-	SET_LOCKTAG_RELATION(log, MyDatabaseId, llast_oid(ancestors));
-	WaitForLockers(log, ShareLock, false);
-	foreach(cell, lcons_oid(partition, leaves_of(partition, NoLock)))
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION &&
-			journal_read_about(lfirst_oid(cell)) != NIL)
-		{
-			record_entries_of(lfirst_oid(cell));
-			journal_forget(llast_oid(ancestors), lfirst_oid(cell));
-		}
+	log = llast_oid(ancestors);
+	since_start = RegisterSnapshot(GetLatestSnapshot());
+	foreach(cell, watched_partitions(log, partition))
+		record_entries_of(log, lfirst_oid(cell));
 	record_partition_leaving(partition, is_dropped);
+	if (!concurrently)
+	{
+		LockRelationOid(linitial_oid(ancestors), AccessExclusiveLock);
+		LockRelationOid(partition, AccessExclusiveLock);
+		leaves_of(partition, AccessExclusiveLock);
+		foreach(cell, watched_partitions(log, partition))
+		{
+			record_recent_entries_of(log, lfirst_oid(cell));
+			journal_forget(log, lfirst_oid(cell));
+		}
+	}
+	UnregisterSnapshot(since_start);
 }
 
 /* A rename or a drop can be followed only from a journal that knew the table before it. */
@@ -45,7 +74,7 @@ before_change(Oid relid)
 {
 	ListCell *cell;
 
-	if (!OidIsValid(relid) || !is_table(relid) || !owns_relation(relid, GetUserId()))
+	if (!is_table(relid) || !owns_relation(relid, GetUserId()))
 		return;
 	if (!looks_like_log(relid))
 		foreach(cell, find_all_inheritors(relid, NoLock, NULL))
@@ -78,24 +107,76 @@ before_drop(const DropStmt *statement)
 			Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
 
 			before_change(relid);
-			before_partition_leaves(relid, true);
+			before_log_partition_leaves(relid, true, false);
 		}
+}
+
+/*
+ * Commands on two partitions, or on a table and its log, do not wait for each other, so the journal
+ * may have missed that a trigger was off.  That must be on record before the trigger is on again.
+ * The lock is the one that the command is about to take, with the same checks.
+ */
+static void
+before_trigger_is_enabled(AlterTableStmt *statement)
+{
+	Oid relid = AlterTableLookupRelation(statement, AlterTableGetLockLevel(statement->cmds));
+	ListCell *cell;
+
+	if (!is_table(relid))
+		return;
+	foreach(cell, with_ancestors(relid))
+		record_missed_gap(lfirst_oid(cell), relid);
+	foreach(cell, tables_logged_to(relid))
+		record_missed_gap(lfirst_oid(cell), InvalidOid);
+}
+
+static void
+before_alter(AlterTableStmt *statement)
+{
+	Oid partition = partition_named_by(statement);
+
+	if (has_subcommand(statement, AT_DetachPartition))
+		before_log_partition_leaves(
+			partition, false,
+			((PartitionCmd *) linitial_node(AlterTableCmd, statement->cmds)->def)->concurrent);
+	else if (!OidIsValid(partition) && blocks_writers(statement))
+	{
+		before_change(RangeVarGetRelid(statement->relation, NoLock, true));
+		if (enables_trigger(statement))
+			before_trigger_is_enabled(statement);
+	}
+}
+
+static void
+before_drop_owned(void)
+{
+	List *tables = working_logged_tables();
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+	list_free(working_before_drop_owned);
+	working_before_drop_owned = NIL;
+	working_before_drop_owned = list_copy(tables);
+	MemoryContextSwitchTo(caller);
+}
+
+/* It revokes whatever the roles were granted, and does not tell on which tables. */
+void
+drop_owned_ended(void)
+{
+	refuse_if_writes_fail(working_before_drop_owned);
 }
 
 void
 command_starts(Node *statement)
 {
 	if (IsA(statement, AlterTableStmt))
-	{
-		AlterTableStmt *alter = (AlterTableStmt *) statement;
-
-		if (OidIsValid(partition_named_by(alter)))
-			before_partition_leaves(partition_named_by(alter), false);
-		else
-			before_change(RangeVarGetRelid(alter->relation, NoLock, true));
-	}
+		before_alter((AlterTableStmt *) statement);
 	else if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->relation != NULL)
 		before_change(RangeVarGetRelid(((RenameStmt *) statement)->relation, NoLock, true));
 	else if (IsA(statement, DropStmt))
 		before_drop((DropStmt *) statement);
+	else if (IsA(statement, DropOwnedStmt))
+		before_drop_owned();
+	else if (IsA(statement, CreateTrigStmt))
+		exposure_before_trigger((CreateTrigStmt *) statement);
 }

@@ -30,24 +30,49 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION rowlog_internal.drop_triggers IS 'drops a table''s rowlog triggers but for some';
 
-CREATE OR REPLACE FUNCTION rowlog.enable(tbl regclass, VARIADIC args text[] DEFAULT '{}') RETURNS void
+CREATE FUNCTION rowlog_internal.recheck_table(tbl regclass) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_recheck_table';
+COMMENT ON FUNCTION rowlog_internal.recheck_table IS 'brings a table''s helper triggers and journal up to date';
+
+CREATE FUNCTION rowlog_internal.enable_arguments(tbl regclass, args text[], named regclass,
+    OUT complete text[], OUT kept text[])
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_enable_arguments';
+COMMENT ON FUNCTION rowlog_internal.enable_arguments IS 'a call''s arguments, with the earlier ones that it keeps';
+
+CREATE FUNCTION rowlog_internal.inheritance_children(tbl regclass) RETURNS SETOF regclass STABLE
+    BEGIN ATOMIC
+        SELECT c.oid FROM pg_inherits JOIN pg_class c ON c.oid = inhrelid
+        WHERE inhparent = tbl AND NOT relispartition AND NOT pg_is_other_temp_schema(relnamespace)
+        ORDER BY c.oid;
+    END;
+COMMENT ON FUNCTION rowlog_internal.inheritance_children IS 'the tables that inherit directly from one, partitions aside';
+
+-- "named" is the table that the user's call named: this one, or one that it inherits from.
+CREATE FUNCTION rowlog_internal.enable_tree(tbl regclass, args text[], named regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET check_function_bodies = on AS $$
 DECLARE
     own_names CONSTANT name[] := '{t_rowlog,t_rowlog_truncate}';
+    kind "char" := (SELECT relkind FROM pg_class WHERE oid = tbl);
+    arguments record;
+    literals text;
     was_hidden text[];
     unmasked text;
     modes text;
-    part record;
+    other regclass;
 BEGIN
-    IF args IS NULL OR array_position(args, NULL) IS NOT NULL THEN
-        RAISE 'a rowlog argument must not be NULL' USING ERRCODE = 'null_value_not_allowed';
-    END IF;
     IF NOT rowlog.is_log(tbl) AND EXISTS (
         SELECT FROM pg_trigger WHERE tgrelid = tbl AND tgname = ANY (own_names)
                                  AND tgfoid <> 'rowlog.t_rowlog_aiud'::regproc) THEN
         RAISE '% already has a trigger named t_rowlog or t_rowlog_truncate', tbl
             USING ERRCODE = 'duplicate_object', HINT = 'Rename that trigger first.';
     END IF;
+
+    -- The lock that CREATE TRIGGER takes, so that no other call changes what this one keeps.
+    IF kind IN ('r', 'p') AND has_table_privilege(tbl, 'UPDATE') THEN
+        EXECUTE format('LOCK ONLY %s IN SHARE ROW EXCLUSIVE MODE', tbl);
+    END IF;
+    arguments := rowlog_internal.enable_arguments(tbl, args, named);
+    literals := (SELECT string_agg(quote_literal(arg), ', ') FROM unnest(arguments.complete) arg);
 
     -- Replacing a trigger resets it to fire on the origin only.
     SELECT array_agg(hidden_column),
@@ -59,16 +84,13 @@ BEGIN
     WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc;
 
     -- A partition that was logged by itself now comes under this table.
-    FOR part IN
-        SELECT tgrelid::regclass AS rel, array_agg(hidden_column) AS hidden
-        FROM pg_partition_tree(tbl) JOIN pg_trigger t ON tgrelid = relid
-        LEFT JOIN unnest((rowlog_internal.inspect_trigger(t.oid)).hidden) hidden_column ON true
+    FOR other IN
+        SELECT relid FROM pg_partition_tree(tbl) JOIN pg_trigger ON tgrelid = relid
         WHERE level > 0 AND tgparentid = 0 AND tgname = ANY (own_names)
           AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc
-        GROUP BY tgrelid, level ORDER BY level
+        GROUP BY relid, level ORDER BY level
     LOOP
-        was_hidden := was_hidden || part.hidden;
-        PERFORM rowlog_internal.drop_triggers(part.rel, '{}');
+        PERFORM rowlog_internal.drop_triggers(other, '{}');
     END LOOP;
 
     -- Replacing in place leaves no gap in the journal.  But each trigger is checked
@@ -78,16 +100,21 @@ BEGIN
         WHERE tgrelid = tbl AND tgname = ANY (own_names)
           AND CASE WHEN tgfoid = 'rowlog.t_rowlog_aiud'::regproc
                    THEN (rowlog_internal.inspect_trigger(t.oid)).problem IS NULL END));
-    EXECUTE format('
-        CREATE OR REPLACE TRIGGER t_rowlog AFTER INSERT OR UPDATE OR DELETE ON %1$s
-            FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud(%2$s);
-        CREATE OR REPLACE TRIGGER t_rowlog_truncate BEFORE TRUNCATE ON %1$s
-            FOR EACH STATEMENT EXECUTE FUNCTION rowlog.t_rowlog_aiud(%2$s)',
-        tbl, (SELECT string_agg(quote_literal(arg), ', ') FROM unnest(args) arg));
+    EXECUTE format('CREATE OR REPLACE TRIGGER t_rowlog AFTER INSERT OR UPDATE OR DELETE ON %s
+                    FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud(%s)', tbl, literals);
+
+    -- The rows that a foreign table's TRUNCATE removes cannot be read as it runs.
+    IF kind <> 'f' THEN
+        EXECUTE format('CREATE OR REPLACE TRIGGER t_rowlog_truncate BEFORE TRUNCATE ON %s
+                        FOR EACH STATEMENT EXECUTE FUNCTION rowlog.t_rowlog_aiud(%s)', tbl, literals);
+    END IF;
     IF modes IS NOT NULL THEN
         EXECUTE format('ALTER TABLE %s %s', tbl, modes);
     END IF;
 
+    IF arguments.kept <> '{}' AND (tbl = named OR was_hidden IS NOT NULL) THEN
+        RAISE NOTICE 'kept for %: %', tbl, array_to_string(arguments.kept, ', ');
+    END IF;
     FOR unmasked IN
         SELECT c FROM pg_trigger t, unnest((rowlog_internal.inspect_trigger(t.oid)).in_clear) c
         WHERE tgrelid = tbl AND tgname = 't_rowlog' AND c = ANY (was_hidden)
@@ -96,12 +123,30 @@ BEGIN
             USING HINT = format('Add %L to keep its values out of the log.',
                                 rowlog.argument('mask', unmasked));
     END LOOP;
+
+    PERFORM rowlog_internal.enable_tree(child, args, named) FROM rowlog_internal.inheritance_children(tbl) child;
+END $$;
+COMMENT ON FUNCTION rowlog_internal.enable_tree IS 'enable() for a table and then its inheritance children';
+
+CREATE OR REPLACE FUNCTION rowlog.enable(tbl regclass, VARIADIC args text[] DEFAULT '{}') RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF tbl IS NULL THEN
+        RAISE 'the table must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    ELSIF args IS NULL OR array_position(args, NULL) IS NOT NULL THEN
+        RAISE 'a rowlog argument must not be NULL' USING ERRCODE = 'null_value_not_allowed';
+    END IF;
+    PERFORM rowlog_internal.enable_tree(tbl, args, tbl);
 END $$;
 COMMENT ON FUNCTION rowlog.enable IS 'logs a table''s changes, TRUNCATE too; replaces earlier options';
 
 CREATE OR REPLACE FUNCTION rowlog.disable(tbl regclass) RETURNS void
-    RETURN rowlog_internal.drop_triggers(tbl, '{}');
-COMMENT ON FUNCTION rowlog.disable IS 'stops logging a table, and keeps its entries';
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM rowlog_internal.drop_triggers(tbl, '{}');
+    PERFORM rowlog.disable(child) FROM rowlog_internal.inheritance_children(tbl) child;
+END $$;
+COMMENT ON FUNCTION rowlog.disable IS 'stops logging a table and its inheritance children, and keeps the entries';
 
 CREATE OR REPLACE FUNCTION rowlog.enable_schema(schema anycompatible, VARIADIC args text[] DEFAULT '{}')
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -19,21 +19,6 @@
 
 PG_FUNCTION_INFO_V1(rowlog_ddl);
 
-/* A migration that begins with a dump's settings is still followed where it is no dump. */
-static bool
-occurs_in_dumps(Node *statement)
-{
-	if (IsA(statement, AlterTableStmt))
-	{
-		AlterTableStmt *alter = (AlterTableStmt *) statement;
-
-		return !changes_columns(alter) &&
-			   linitial_node(AlterTableCmd, alter->cmds)->subtype != AT_DetachPartition;
-	}
-	return !IsA(statement, RenameStmt) && !IsA(statement, AlterObjectSchemaStmt) &&
-		   !IsA(statement, AlterEnumStmt);
-}
-
 /* Listing a command's objects costs more than telling that none of them can matter. */
 static bool
 may_matter(Node *statement)
@@ -42,7 +27,7 @@ may_matter(Node *statement)
 	{
 		case T_CreateStmt:
 		case T_CreateForeignTableStmt:
-			return ((CreateStmt *) statement)->partbound != NULL;
+			return ((CreateStmt *) statement)->inhRelations != NIL;
 		case T_AlterEnumStmt:
 			return ((AlterEnumStmt *) statement)->oldVal != NULL;
 		case T_GrantStmt:
@@ -58,6 +43,34 @@ may_matter(Node *statement)
 	}
 }
 
+static void
+follow_event(const char *event, Node *statement)
+{
+	/* A restore must not fail because it has got only half way. */
+	bool may_be_restore = has_dump_settings() && occurs_in_dumps(statement);
+	OnBroken on_broken = may_be_restore ? RECORD_GAP : REFUSE_COMMAND;
+
+	if (strcmp(event, "ddl_command_start") == 0)
+	{
+		tolerate_helper_command(statement);
+		if (may_be_restore && !IsA(statement, DropStmt))
+			return;
+		command_starts(statement);
+		succession_command_starts(statement);
+	}
+	else if (strcmp(event, "sql_drop") == 0)
+		objects_dropped(statement, on_broken);
+	else if (IsA(statement, DropOwnedStmt))
+		drop_owned_ended();
+	else if (may_be_restore && is_part_of_restore(statement))
+		restore_step_ended(statement);
+	else if (may_matter(statement))
+	{
+		commands_ended(on_broken);
+		succession_command_ended(statement);
+	}
+}
+
 Datum
 rowlog_ddl(PG_FUNCTION_ARGS)
 {
@@ -70,24 +83,11 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	log_policies_follow(data);
 	release_logs_before(data);
 	restore_note_command(data->parsetree);
-	if (has_dump_settings() && occurs_in_dumps(data->parsetree))
-		PG_RETURN_VOID();
 
 	/* DETACH CONCURRENTLY ends without a snapshot. */
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	SPI_connect();
-	if (strcmp(data->event, "ddl_command_start") == 0)
-	{
-		command_starts(data->parsetree);
-		succession_command_starts(data->parsetree);
-	}
-	else if (strcmp(data->event, "sql_drop") == 0)
-		objects_dropped(data->parsetree);
-	else if (may_matter(data->parsetree))
-	{
-		commands_ended();
-		succession_command_ended(data->parsetree);
-	}
+	follow_event(data->event, data->parsetree);
 	SPI_finish();
 	PopActiveSnapshot();
 	PG_RETURN_VOID();

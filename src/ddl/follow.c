@@ -7,13 +7,16 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 
 #include "config/args.h"
 #include "config/plan.h"
 #include "ddl/ddl.h"
+#include "journal/coverage.h"
 
 static void
 store_args(const TriggerRow *trigger, List *args)
@@ -23,21 +26,26 @@ store_args(const TriggerRow *trigger, List *args)
 	ListCell *table;
 	ListCell *cell;
 
-	foreach(table, find_all_inheritors(trigger->relid, NoLock, NULL))
+	foreach(table, get_rel_relkind(trigger->relid) == RELKIND_PARTITIONED_TABLE
+					   ? find_all_inheritors(trigger->relid, NoLock, NULL)
+					   : list_make1_oid(trigger->relid))
 		foreach(cell, triggers_on(lfirst_oid(table), function))
 			if (original_trigger(lfirst(cell))->oid == trigger->oid)
 				trigger_set_arguments(lfirst(cell), literals);
+	CommandCounterIncrement();
 }
 
 static List *
 append_arg(List *args, Arg arg)
 {
-	return lappend(args, memcpy(palloc(sizeof(Arg)), &arg, sizeof(Arg)));
+	return lappend(args, arg_copy(arg));
 }
 
 static void
-respell(Relation rel, const TriggerRow *trigger)
+respell(const TriggerRow *trigger)
 {
+	TupleDesc desc = columns_of(trigger->relid);
+	List *as_written = args_parse(trigger->arguments);
 	List *args = args_parse(trigger->arguments);
 	bool changed = false;
 	ListCell *cell;
@@ -56,7 +64,7 @@ respell(Relation rel, const TriggerRow *trigger)
 			spelling = quote_qualified_identifier(strchr(arg->value, '.') ? log->schemaname : NULL,
 												  log->relname);
 		}
-		else if (arg->column != NULL && (attr = find_column(RelationGetDescr(rel), arg->column)))
+		else if (arg->column != NULL && (attr = argument_column(as_written, arg, desc)))
 			spelling = pstrdup(NameStr(attr->attname));
 		changed |= !span_equal(span_of(*name), span_of(spelling));
 		*name = spelling;
@@ -75,12 +83,35 @@ follow_spelling(Oid relid)
 	ListCell *cell;
 
 	foreach(cell, logging_triggers(relid))
-	{
-		Relation rel = relation_open(relid, AccessShareLock);
+		respell(lfirst(cell));
+}
 
-		respell(rel, lfirst(cell));
-		relation_close(rel, AccessShareLock);
+static List *
+make_optional(List *args, const char *column)
+{
+	return args_find(args, ARG_OPTIONAL, column) ? args
+												 : append_arg(args, (Arg){ARG_OPTIONAL, column});
+}
+
+/* Also keeps its arguments from a column that differs only in case; see argument_column(). */
+static List *
+mark_absent(List *args, Oid relid, const char *column)
+{
+	TupleDesc desc = columns_of(relid);
+	ListCell *cell;
+
+	args = make_optional(args, column);
+
+	/* The same command may have added a column, which is then its return. */
+	foreach(cell, state_replay(journal_read(relid, NULL))->columns)
+	{
+		const char *other = ((ColumnState *) lfirst(cell))->name;
+
+		if (strcmp(other, column) != 0 && column_spelled(desc, other) &&
+			same_but_for_case(other, column))
+			args = make_optional(args, other);
 	}
+	return args;
 }
 
 /* Calls it "new_name" from now on or, given none, makes it optional. */
@@ -105,8 +136,8 @@ follow_column(Oid relid, const char *old_name, const char *new_name)
 			if (new_name != NULL)
 				arg->column = new_name;
 		}
-		if (named && new_name == NULL && args_find(args, ARG_OPTIONAL, old_name) == NULL)
-			args = append_arg(args, (Arg){ARG_OPTIONAL, old_name});
+		if (named && new_name == NULL)
+			args = mark_absent(args, relid, old_name);
 		if (named)
 			store_args(lfirst(trigger), args);
 	}
@@ -115,9 +146,18 @@ follow_column(Oid relid, const char *old_name, const char *new_name)
 void
 follow_column_rename(Oid relid, const char *old_name, const char *new_name)
 {
+	bool was_hidden = arguments_hide(all_arguments_of(relid), old_name);
+	ColumnState *known;
+
 	follow_column(relid, old_name, new_name);
 	follow_spelling(relid);
 	record_column_event(relid, JOURNAL_RENAME, old_name, new_name);
+
+	/* It can have taken the name of a hidden column that was dropped. */
+	if (was_hidden || !arguments_hide(all_arguments_of(relid), new_name))
+		return;
+	if ((known = state_column(state_replay(journal_read(relid, NULL)), new_name)) != NULL)
+		check_exposure(relid, new_name, known->monitored);
 }
 
 void
@@ -160,6 +200,28 @@ follow_move(Oid relid, const char *old_schema, const char *old_name)
 			point_at_log(trigger, log->schemaname, log->relname);
 		else if (strcmp(log->schemaname, old_schema) == 0 && strcmp(log->relname, old_name) == 0)
 			point_at_log(trigger, schema_of(relid), get_rel_name(relid));
+	}
+}
+
+/* The server tells only of the extension, but moves all the tables that belong to it. */
+void
+follow_extension_move(Oid extension, const char *old_schema, Oid new_schema)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(InvalidOid))
+	{
+		TriggerRow *trigger = lfirst(cell);
+		bool moved = getExtensionOfObject(RelationRelationId, trigger->relid) == extension;
+		RangeVar *log = log_named_by(args_parse(trigger->arguments),
+									 moved ? old_schema : schema_of(trigger->relid));
+		Oid moved_log = get_relname_relid(log->relname, new_schema);
+
+		if (strcmp(log->schemaname, old_schema) == 0 && OidIsValid(moved_log) &&
+			getExtensionOfObject(RelationRelationId, moved_log) == extension)
+			point_at_log(trigger, schema_of(moved_log), log->relname);
+		else if (moved)
+			point_at_log(trigger, log->schemaname, log->relname);
 	}
 }
 

@@ -1,21 +1,24 @@
 /*
  * inspect.c
- *		Show the SQL functions and the status view what the C code makes of a
- *		trigger, so that they parse nothing themselves.
+ *		Show the SQL functions what the C code makes of a trigger, so that they
+ *		parse nothing themselves.
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "funcapi.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
 
 #include "config/args.h"
+#include "ddl/ddl.h"
 #include "journal/coverage.h"
 #include "util/sql.h"
-#include "util/subtransaction.h"
 
 PG_FUNCTION_INFO_V1(rowlog_inspect_trigger);
 PG_FUNCTION_INFO_V1(rowlog_inspect_arguments);
 PG_FUNCTION_INFO_V1(rowlog_is_log);
+PG_FUNCTION_INFO_V1(rowlog_recheck_table);
 
 enum
 {
@@ -40,7 +43,6 @@ inspect(void *inspection)
 	const TriggerRow *trigger = ((Inspection *) inspection)->trigger;
 	Datum *values = ((Inspection *) inspection)->values;
 	bool *isnull = ((Inspection *) inspection)->isnull;
-	Relation rel = relation_open(trigger->relid, AccessShareLock);
 	List *masked = NIL;
 	List *unmasked = NIL;
 	RangeVar *name;
@@ -49,7 +51,7 @@ inspect(void *inspection)
 
 	values[OUT_LOG] = ObjectIdGetDatum(plan_log(trigger, &name));
 	isnull[OUT_LOG] = !OidIsValid(DatumGetObjectId(values[OUT_LOG]));
-	plan = plan_build_checked(rel, trigger, AccessShareLock);
+	plan = plan_build_checked(columns_of(trigger->relid), trigger, NoLock);
 	foreach(cell, plan->args)
 		if (((Arg *) lfirst(cell))->key == ARG_MASK || ((Arg *) lfirst(cell))->key == ARG_EXCLUDE)
 			masked = lappend(masked, unconstify(char *, ((Arg *) lfirst(cell))->column));
@@ -59,11 +61,10 @@ inspect(void *inspection)
 	values[OUT_MASKED] = text_array(masked);
 	values[OUT_UNMASKED] = text_array(unmasked);
 	isnull[OUT_MASKED] = isnull[OUT_UNMASKED] = false;
-	relation_close(rel, NoLock);
 	return false;
 }
 
-/* What would make a write fail is a result here.  The rollback also gives the locks back. */
+/* What would make a write fail is a result here. */
 Datum
 rowlog_inspect_trigger(PG_FUNCTION_ARGS)
 {
@@ -74,7 +75,7 @@ rowlog_inspect_trigger(PG_FUNCTION_ARGS)
 	memset(result.isnull, true, sizeof(result.isnull));
 	result.values[OUT_ARGS] = text_array(result.trigger->arguments);
 	result.isnull[OUT_ARGS] = false;
-	if ((error = in_subtransaction(inspect, &result)) != NULL)
+	if ((error = read_unlocked(inspect, &result)) != NULL)
 	{
 		result.values[OUT_PROBLEM] = CStringGetTextDatum(error->message);
 		result.isnull[OUT_PROBLEM] = false;
@@ -88,7 +89,7 @@ Datum
 rowlog_inspect_arguments(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
+	TupleDesc desc = columns_of(PG_GETARG_OID(0));
 	List *args = args_parse(text_array_to_list(PG_GETARG_DATUM(1)));
 	ListCell *cell;
 
@@ -102,10 +103,9 @@ rowlog_inspect_arguments(PG_FUNCTION_ARGS)
 		if (arg->column == NULL || args_find(args, ARG_OPTIONAL, arg->column) != NULL)
 			continue;
 		values[0] = CStringGetTextDatum(arg->column);
-		values[1] = BoolGetDatum(find_column(RelationGetDescr(rel), arg->column) != NULL);
+		values[1] = BoolGetDatum(find_column(desc, arg->column) != NULL);
 		tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
 	}
-	relation_close(rel, AccessShareLock);
 	return (Datum) 0;
 }
 
@@ -113,4 +113,19 @@ Datum
 rowlog_is_log(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(looks_like_log(PG_GETARG_OID(0)));
+}
+
+/* What the event triggers do after a change to a table's triggers, for where they do not run. */
+Datum
+rowlog_recheck_table(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+
+	PreventCommandIfReadOnly("rowlog_internal.recheck_table()");
+	if (!owns_relation(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	if (is_table(relid))
+		recheck_logging(relid, RECORD_GAP);
+	PG_RETURN_VOID();
 }

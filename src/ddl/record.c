@@ -5,34 +5,28 @@
  * Most rows come from comparing the catalog with the journal, which holds for
  * whatever command caused the difference.  Only what leaves no trace in the catalog
  * is taken from the command.
+ *
+ * A table's "members" are its partitions that hold rows, or its inheritance children.  The journal
+ * lists them, so that it notices when one goes, and its rows with it.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/table.h"
 #include "access/tableam.h"
-#include "access/xact.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "ddl/ddl.h"
 #include "journal/backfill.h"
 #include "journal/coverage.h"
-#include "util/subtransaction.h"
-
-/* Numeric keeps its scale in the low half of the modifier, and its precision above. */
-#define NUMERIC_SCALE_BITS 0xFFFF
+#include "util/transaction.h"
 
 static bool
-has_rows(Oid leaf)
+has_rows(Oid partition)
 {
-	Relation rel = relation_open(leaf, AccessShareLock);
+	Relation rel = relation_open(partition, AccessShareLock);
 	bool found = true;
 
 	if (rel->rd_rel->relkind == RELKIND_RELATION)
@@ -46,7 +40,7 @@ has_rows(Oid leaf)
 		table_endscan(scan);
 		UnregisterSnapshot(snapshot);
 	}
-	relation_close(rel, NoLock);
+	relation_close(rel, AccessShareLock);
 	return found;
 }
 
@@ -57,9 +51,99 @@ record_gap(Oid relid, const char *why)
 }
 
 static void
-record_partitions(Oid relid, const TableState *state, bool is_log)
+record_all(Oid relid, List *changes)
 {
-	List *leaves = leaves_of(relid, NoLock);
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		((JournalRow *) lfirst(cell))->rel = relid;
+		journal_append(*(JournalRow *) lfirst(cell));
+	}
+}
+
+static TableState *
+state_of(Oid relid)
+{
+	return state_replay(journal_read(relid, NULL));
+}
+
+static bool
+is_partitioned(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE;
+}
+
+/* The partitions with rows that a partition stands for. */
+static List *
+leaves_under(Oid partition)
+{
+	return is_partitioned(partition) ? leaves_of(partition, NoLock) : list_make1_oid(partition);
+}
+
+/* Nothing tells when a temporary table goes, so its rows would stay for ever. */
+static bool
+can_have_journal(Oid relid)
+{
+	return is_table(relid) && get_rel_persistence(relid) != RELPERSISTENCE_TEMP;
+}
+
+/* A log that records the loss of its entries. */
+static bool
+is_watched_log(Oid relid)
+{
+	return !get_rel_relispartition(relid) &&
+		   triggers_on(relid, extension_function(REMOVAL_FUNCTION)) != NIL;
+}
+
+/* The journal's row that lists the member under this table, or NULL. */
+JournalRow *
+membership_row(Oid relid, Oid member)
+{
+	ListCell *cell;
+
+	foreach(cell, journal_read_about(member))
+		if (((JournalRow *) lfirst(cell))->event == JOURNAL_PARTITION &&
+			((JournalRow *) lfirst(cell))->rel == relid)
+			return lfirst(cell);
+	return NULL;
+}
+
+static void
+record_new_member(Oid relid, Oid member, const TableState *state)
+{
+	if (!can_have_journal(member))
+		return;
+	journal_append((JournalRow){.rel = relid,
+								.event = JOURNAL_PARTITION,
+								.subject = qualified_name(member),
+								.other = member});
+	if (OidIsValid(state->covering_log) && is_partitioned(relid) && has_rows(member))
+		record_gap(relid, psprintf("partition %s was attached with rows", qualified_name(member)));
+}
+
+/* Takes the row that lists it. */
+void
+record_lost_member(const JournalRow *row)
+{
+	Assert(row->event == JOURNAL_PARTITION);
+	journal_forget(row->rel, row->other);
+	if (!looks_like_log(row->rel))
+		record_gap(row->rel, psprintf("%s %s was detached or dropped",
+									  is_partitioned(row->rel) ? "partition" : "inheritance child",
+									  row->subject));
+	else if (get_rel_relkind(row->other) == RELKIND_RELATION)
+		record_entries_of(row->rel, row->other);
+	else /* it went before removal.c could read it */
+		journal_append((JournalRow){.rel = row->rel, .event = JOURNAL_REMOVE});
+}
+
+static void
+record_members(Oid relid, const TableState *state)
+{
+	List *members = is_partitioned(relid) || looks_like_log(relid) ? leaves_of(relid, NoLock)
+																   : inheritance_children_of(relid);
+	List *present = without_repeats(list_copy(members));
 	List *known = NIL;
 	ListCell *cell;
 
@@ -68,193 +152,188 @@ record_partitions(Oid relid, const TableState *state, bool is_log)
 		JournalRow *row = lfirst(cell);
 
 		known = lappend_oid(known, row->other);
-		if (list_member_oid(leaves, row->other))
-			continue;
-		journal_forget(relid, row->other);
-
-		/* A log's partition gets here if it went before removal.c could read it. */
-		if (is_log)
-			journal_append((JournalRow){.rel = relid, .event = JOURNAL_REMOVE});
-		else
-			record_gap(relid, psprintf("partition %s was detached or dropped", row->subject));
+		if (!sorted_list_has(present, row->other))
+			record_lost_member(row);
 	}
-	foreach(cell, list_difference_oid(leaves, known))
+	known = without_repeats(known);
+	foreach(cell, members)
 	{
-		Oid leaf = lfirst_oid(cell);
-
-		journal_append((JournalRow){.rel = relid,
-									.event = JOURNAL_PARTITION,
-									.subject = qualified_name(leaf),
-									.other = leaf});
-		if (!is_log && OidIsValid(state->covering_log) && has_rows(leaf))
-			record_gap(relid,
-					   psprintf("partition %s was attached with rows", qualified_name(leaf)));
+		CHECK_FOR_INTERRUPTS();
+		if (!sorted_list_has(known, lfirst_oid(cell)))
+			record_new_member(relid, lfirst_oid(cell), state);
 	}
 }
 
-/* Where no lock on the table keeps two commands from recording the same change. */
-static void
-take_turn(Oid relid)
+/* NULL if a trigger of the table is wrong, and the command is to go ahead all the same. */
+static Coverage *
+checked_coverage(Oid relid, List *partitions, const TableState *state, OnBroken on_broken)
 {
-	LockDatabaseObject(TriggerRelationId, relid, 1, ExclusiveLock);
+	ErrorData *error;
+	Coverage *coverage = coverage_unlocked(relid, partitions, &error);
+
+	if (coverage != NULL || !is_table(relid))
+		return coverage;
+	if (on_broken == REFUSE_COMMAND)
+		ReThrowError(error);
+	if (OidIsValid(state->covering_log))
+		journal_append((JournalRow){
+			.rel = relid, .event = JOURNAL_UNCOVERED, .detail = "a trigger of it did not work"});
+	return NULL;
 }
 
-/* Checks the table's triggers, and records what changed.  Cheap for a table never logged. */
+/*
+ * Checks the table's triggers, and records all that changed.  The caller's lock must keep other
+ * DDL off the table.  Cheap for a table that was never logged.
+ */
+void
+record_table_as(Oid relid, OnBroken on_broken)
+{
+	List *journal = journal_read(relid, NULL);
+	TableState *state;
+	Coverage *coverage;
+	List *changes;
+
+	if (journal == NIL && logging_triggers(relid) == NIL && !is_watched_log(relid))
+		return;
+	state = state_replay(journal);
+	coverage = checked_coverage(relid, leaves_of(relid, NoLock), state, on_broken);
+	if (coverage == NULL || !can_have_journal(relid))
+		return;
+	record_members(relid, state);
+	changes = looks_like_log(relid) ? NIL : unrecorded_changes(coverage, state);
+	record_all(relid, changes);
+	record_backfills(relid, state, changes);
+}
+
 void
 record_table(Oid relid)
 {
-	bool is_log = !get_rel_relispartition(relid) &&
-				  triggers_on(relid, extension_function(REMOVAL_FUNCTION)) != NIL;
-	Relation rel;
-	TableState *state;
-	Coverage *coverage;
-	ListCell *cell;
-
-	if (!is_log && logging_triggers(relid) == NIL && journal_read(relid, NULL) == NIL)
-		return;
-
-	/* DDL on two partitions at once must take turns, or each would miss the other's change. */
-	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
-		take_turn(relid);
-	if ((rel = try_relation_open(relid, AccessShareLock)) == NULL)
-		return;
-	coverage = coverage_of(rel);
-	state = state_replay(journal_read(relid, NULL));
-
-	/* Nothing tells when a temporary table goes, so its rows would stay for ever. */
-	if (rel->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
-	{
-		List *changes = looks_like_log(relid) ? NIL : unrecorded_changes(rel, coverage, state);
-
-		record_partitions(relid, state, looks_like_log(relid));
-		foreach(cell, changes)
-		{
-			((JournalRow *) lfirst(cell))->rel = relid;
-			journal_append(*(JournalRow *) lfirst(cell));
-		}
-		record_backfills(relid, state, changes);
-	}
-	relation_close(rel, AccessShareLock);
+	record_table_as(relid, REFUSE_COMMAND);
 }
 
-static bool
-try_recording(void *relid)
-{
-	record_table(*(Oid *) relid);
-	return true;
-}
-
-/* For DDL that must work on a table whose triggers are already broken, such as their repair. */
-void
-record_table_leniently(Oid relid)
-{
-	if (logging_triggers(relid) == NIL)
-		record_table(relid);
-	else if (in_subtransaction(try_recording, &relid) != NULL &&
-			 OidIsValid(state_replay(journal_read(relid, NULL))->covering_log))
-		journal_append((JournalRow){
-			.rel = relid, .event = JOURNAL_UNCOVERED, .detail = "a trigger of it did not work"});
-}
-
-/* A schema that was restored without its data has triggers that the journal never saw. */
+/*
+ * A schema that was restored without its data has triggers that the journal never saw.  No lock on
+ * the table keeps two commands from describing it at once, so they take turns, that one time.
+ */
 void
 record_if_unknown(Oid relid)
 {
-	if (logging_triggers(relid) == NIL || journal_read(relid, NULL) != NIL)
+	if (logging_triggers(relid) == NIL || !can_have_journal(relid) || state_of(relid)->name != NULL)
 		return;
-	take_turn(relid);
-	record_table_leniently(relid);
+	LockDatabaseObject(TriggerRelationId, relid, 1, ExclusiveLock);
+	if (state_of(relid)->name == NULL)
+		record_table_as(relid, RECORD_GAP);
 }
 
-static ColumnState *
-journaled_column(Oid relid, const char *name)
+/* The table's partitions at or under "changed"; all of them if that is no partition. */
+static List *
+partitions_at(Oid relid, Oid changed)
 {
-	return state_column(state_replay(journal_read(relid, NULL)), name);
+	return OidIsValid(changed) && changed != relid ? leaves_under(changed)
+												   : leaves_of(relid, NoLock);
+}
+
+static void
+record_coverage_of(Oid relid, List *partitions, const TableState *state, OnBroken on_broken)
+{
+	Coverage *coverage = checked_coverage(relid, partitions, state, on_broken);
+
+	if (coverage != NULL && state->name != NULL)
+		record_all(relid, unrecorded_coverage(coverage, state));
+}
+
+/*
+ * For a table that the command has not locked, after DDL on its log or on the partition "changed".
+ * Its columns are left to its own DDL, which may be running.
+ */
+void
+record_coverage(Oid relid, Oid changed, OnBroken on_broken)
+{
+	TableState *state;
+
+	if (logging_triggers(relid) == NIL)
+		return;
+	state = state_of(relid);
+
+	/* While all was well, only the partitions that the command touched can have changed that. */
+	record_coverage_of(relid,
+					   partitions_at(relid, OidIsValid(state->covering_log) ? changed : relid),
+					   state, on_broken);
+}
+
+/*
+ * Before a trigger is enabled on the table, on its partition "changed" or on its log.  A concurrent
+ * command that did the same elsewhere may have declared the gap closed, too early, and be yet to
+ * commit.  So the gap is recorded again even if it is on record.
+ */
+void
+record_missed_gap(Oid relid, Oid changed)
+{
+	TableState *state = logging_triggers(relid) != NIL ? state_of(relid) : NULL;
+	Coverage *coverage;
+
+	if (state == NULL || !state->was_ever_covered)
+		return;
+	coverage = checked_coverage(relid, partitions_at(relid, changed), state, RECORD_GAP);
+	if (coverage != NULL && coverage->why_not_all != NULL &&
+		(OidIsValid(state->covering_log) ||
+		 (changed != relid && journal_last_row(relid)->transaction_id != top_transaction_id())))
+		journal_append((JournalRow){
+			.rel = relid, .event = JOURNAL_UNCOVERED, .detail = coverage->why_not_all});
+}
+
+/* "child" became a partition somewhere under the table, or its inheritance child. */
+void
+record_child_joined(Oid relid, Oid child, OnBroken on_broken)
+{
+	bool is_log = looks_like_log(relid);
+	TableState *state;
+	ListCell *cell;
+
+	if (!can_have_journal(relid) || (is_log && !is_partitioned(relid)))
+		return;
+	if (!is_log && on_broken == REFUSE_COMMAND)
+		record_if_unknown(relid);
+	state = state_of(relid);
+	if (is_log ? !is_watched_log(relid) : state->name == NULL)
+		return;
+	foreach(cell, leaves_under(child))
+		if (membership_row(relid, lfirst_oid(cell)) == NULL)
+			record_new_member(relid, lfirst_oid(cell), state);
+	if (is_partitioned(relid) && OidIsValid(state->covering_log))
+		record_coverage_of(relid, leaves_under(child), state, on_broken);
+}
+
+/* The reverse. */
+void
+record_child_left(Oid relid, Oid child, OnBroken on_broken)
+{
+	ListCell *cell;
+
+	foreach(cell, leaves_under(child))
+	{
+		JournalRow *row = membership_row(relid, lfirst_oid(cell));
+
+		if (row != NULL)
+			record_lost_member(row);
+	}
+	record_after_loss(relid, on_broken);
+}
+
+/* Losing members can close a gap, if one of them was its cause, but cannot open one. */
+void
+record_after_loss(Oid relid, OnBroken on_broken)
+{
+	TableState *state = logging_triggers(relid) != NIL ? state_of(relid) : NULL;
+
+	if (state != NULL && !OidIsValid(state->covering_log))
+		record_coverage_of(relid, leaves_of(relid, NoLock), state, on_broken);
 }
 
 void
 record_column_event(Oid relid, JournalEvent event, const char *name, const char *detail)
 {
-	if (journaled_column(relid, name) != NULL)
+	if (state_column(state_of(relid), name) != NULL)
 		journal_append(
 			(JournalRow){.rel = relid, .event = event, .subject = name, .detail = detail});
-}
-
-/* Does the cast without USING keep every value's text?  When in doubt, no. */
-static bool
-cast_keeps_text(const char *old_detail, Form_pg_attribute attr)
-{
-	char *rest;
-	Oid old_type = old_detail ? (Oid) strtoul(old_detail, &rest, 10) : InvalidOid;
-	int32 old_typmod = old_detail ? (int32) strtol(rest, NULL, 10) : -1;
-	bool was_integer = old_type == INT2OID || old_type == INT4OID || old_type == INT8OID;
-	bool was_string = old_type == TEXTOID || old_type == VARCHAROID;
-	bool widened = attr->atttypmod < 0 || (old_typmod >= 0 && attr->atttypmod >= old_typmod);
-
-	switch (attr->atttypid)
-	{
-		case INT2OID:
-		case INT4OID:
-		case INT8OID:
-			return was_integer;
-		case TEXTOID:
-		case VARCHAROID:
-			return was_integer || (was_string && widened);
-		case NUMERICOID:
-			if (attr->atttypmod < 0)
-				return was_integer || old_type == NUMERICOID;
-			return old_type == NUMERICOID && widened &&
-				   (attr->atttypmod & NUMERIC_SCALE_BITS) == (old_typmod & NUMERIC_SCALE_BITS);
-		default:
-			return old_type == attr->atttypid && old_typmod == attr->atttypmod;
-	}
-}
-
-/* "computed" says that the new values came from USING or a generation expression. */
-void
-record_retype(Oid relid, const char *name, bool computed)
-{
-	ColumnState *known = journaled_column(relid, name);
-	HeapTuple tuple = known ? SearchSysCacheCopyAttName(relid, name) : NULL;
-	Form_pg_attribute attr;
-
-	if (!HeapTupleIsValid(tuple))
-		return;
-	attr = (Form_pg_attribute) GETSTRUCT(tuple);
-	record_column_event(
-		relid, !computed && cast_keeps_text(known->type, attr) ? JOURNAL_RETYPE : JOURNAL_REWRITE,
-		name, type_detail(attr));
-}
-
-/* The type's values have another text now, and so have the columns that hold any. */
-void
-record_type_change(Oid type)
-{
-	Relation catalog = table_open(DependRelationId, AccessShareLock);
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	check_stack_depth();
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(TypeRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(type));
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-	{
-		Form_pg_depend user = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (user->classid == TypeRelationId)
-			record_type_change(user->objid);
-		else if (user->classid == RelationRelationId && user->objsubid > 0 &&
-				 OidIsValid(get_rel_type_id(user->objid)))
-		{
-			record_retype(user->objid, get_attname(user->objid, (AttrNumber) user->objsubid, false),
-						  true);
-			record_type_change(get_rel_type_id(user->objid));
-		}
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
 }

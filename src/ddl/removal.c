@@ -6,39 +6,56 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/table.h"
 #include "access/tableam.h"
+#include "access/visibilitymap.h"
+#include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "parser/parse_relation.h"
+#include "storage/bufmgr.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat.h"
 #include "config/log_table.h"
 #include "ddl/ddl.h"
 #include "journal/removed_revisions.h"
 
 PG_FUNCTION_INFO_V1(rowlog_removal);
 
+/* Where a log, or one of its partitions, has the columns that tell which entry went. */
 typedef struct Remover
 {
 	Oid log;
 	int clock;	  /* the attribute number of changed_at */
-	int revision; /* and of revision_id */
+	int revision; /* of revision_id */
+	int id;		  /* and of id, if this is a default partition; see moved_entries.c */
 } Remover;
 
-static Remover
-remover_for(Relation rel)
+static int
+attnum_if_typed(Relation rel, const char *name, Oid type)
 {
-	Remover remover = {root_of(RelationGetRelid(rel)), attnameAttNum(rel, "changed_at", false),
-					   attnameAttNum(rel, "revision_id", false)};
+	Form_pg_attribute attr = column_spelled(RelationGetDescr(rel), name);
 
-	if (remover.clock != InvalidAttrNumber && attnumTypeId(rel, remover.clock) != TIMESTAMPTZOID)
-		remover.clock = InvalidAttrNumber;
-	if (remover.revision != InvalidAttrNumber && attnumTypeId(rel, remover.revision) != TEXTOID)
-		remover.revision = InvalidAttrNumber;
-	return remover;
+	return attr != NULL && attr->atttypid == type ? attr->attnum : InvalidAttrNumber;
+}
+
+static Remover
+remover_for(Oid log, Relation rel)
+{
+	return (Remover){log, attnum_if_typed(rel, "changed_at", TIMESTAMPTZOID),
+					 attnum_if_typed(rel, "revision_id", TEXTOID)};
+}
+
+static bool
+is_default_partition(Relation rel)
+{
+	return rel->rd_rel->relispartition &&
+		   get_default_partition_oid(get_partition_parent(RelationGetRelid(rel), true)) ==
+			   RelationGetRelid(rel);
 }
 
 static const char *
@@ -56,35 +73,85 @@ record_entry(const Remover *remover, TupleTableSlot *entry)
 {
 	bool isnull = true;
 	Datum clock = remover->clock ? slot_getattr(entry, remover->clock, &isnull) : 0;
+	Datum id;
 
-	if (!isnull && DatumGetTimestampTz(clock) != 0)
-		journal_append_at_commit((JournalRow){.rel = remover->log,
-											  .event = JOURNAL_REMOVE,
-											  .at = DatumGetTimestampTz(clock),
-											  .subject = revision_list_of(remover, entry)});
+	if (isnull || DatumGetTimestampTz(clock) == 0)
+		return;
+	journal_append_at_commit((JournalRow){.rel = remover->log,
+										  .event = JOURNAL_REMOVE,
+										  .at = DatumGetTimestampTz(clock),
+										  .subject = revision_list_of(remover, entry)});
+	isnull = true;
+	id = remover->id ? slot_getattr(entry, remover->id, &isnull) : 0;
+	if (isnull)
+		note_entry_lost(remover->log);
+	else
+		note_entry_may_return(remover->log, id, clock);
 }
 
-/* Every entry of a log's partition is about to leave the log. */
-void
-record_entries_of(Oid leaf)
+static void
+record_blocks(Oid log, Relation rel, BlockNumber first, BlockNumber count)
 {
-	Relation rel = table_open(leaf, AccessShareLock);
-	Remover remover = remover_for(rel);
+	Remover remover = remover_for(log, rel);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(rel, snapshot, 0, NULL);
 	TupleTableSlot *entry = table_slot_create(rel, NULL);
+	TableScanDesc scan = table_beginscan_strat(rel, snapshot, 0, NULL, true, false);
+	MemoryContext per_entry =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog removal", ALLOCSET_SMALL_SIZES);
 
+	if (count != InvalidBlockNumber)
+		heap_setscanlimits(scan, first, count);
 	while (table_scan_getnextslot(scan, ForwardScanDirection, entry))
 	{
+		MemoryContext caller = MemoryContextSwitchTo(per_entry);
+
 		CHECK_FOR_INTERRUPTS();
 		record_entry(&remover, entry);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_entry);
 	}
-	ExecDropSingleTupleTableSlot(entry);
+	MemoryContextDelete(per_entry);
 	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(entry);
 	UnregisterSnapshot(snapshot);
+}
+
+/* Every entry of the partition has left the log, or is about to. */
+void
+record_entries_of(Oid log, Oid partition)
+{
+	Relation rel = try_table_open(partition, AccessShareLock);
+
+	if (rel == NULL)
+		return;
+	record_blocks(log, rel, 0, InvalidBlockNumber);
 
 	/* The command locks the parent first; keeping this lock could deadlock with writers. */
 	table_close(rel, AccessShareLock);
+}
+
+/* The same for the pages that are not all-visible, which is where any recent entry lies. */
+void
+record_recent_entries_of(Oid log, Oid partition)
+{
+	Relation rel = table_open(partition, AccessShareLock);
+	BlockNumber blocks = RelationGetNumberOfBlocks(rel);
+	BlockNumber first = 0;
+	Buffer map = InvalidBuffer;
+
+	if (rel->rd_tableam != GetHeapamTableAmRoutine())
+		record_blocks(log, rel, 0, InvalidBlockNumber);
+	else
+		for (BlockNumber block = 0; block <= blocks; block++)
+			if (block == blocks || VM_ALL_VISIBLE(rel, block, &map))
+			{
+				if (first < block)
+					record_blocks(log, rel, first, block - first);
+				first = block + 1;
+			}
+	if (BufferIsValid(map))
+		ReleaseBuffer(map);
+	table_close(rel, NoLock);
 }
 
 Datum
@@ -102,14 +169,16 @@ rowlog_removal(PG_FUNCTION_ARGS)
 	if (remover == NULL)
 	{
 		remover = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Remover));
-		*remover = remover_for(data->tg_relation);
+		*remover = remover_for(root_of(RelationGetRelid(data->tg_relation)), data->tg_relation);
+		if (is_default_partition(data->tg_relation))
+			remover->id = attnum_if_typed(data->tg_relation, "id", INT8OID);
 		fcinfo->flinfo->fn_extra = remover;
 	}
 
 	if (TRIGGER_FIRED_BY_DELETE(data->tg_event))
 		record_entry(remover, data->tg_trigslot);
 	else if (remover->log != RelationGetRelid(data->tg_relation))
-		record_entries_of(RelationGetRelid(data->tg_relation));
+		record_entries_of(remover->log, RelationGetRelid(data->tg_relation));
 	else if (data->tg_relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
 		journal_append((JournalRow){.rel = remover->log, .event = JOURNAL_REMOVE});
 	return PointerGetDatum(NULL);

@@ -82,7 +82,7 @@ rowlog_erase_column(PG_FUNCTION_ARGS)
 	take_turns_for_table(PG_GETARG_OID(0));
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
-	self.eraser.table = table = timeline_open(PG_GETARG_OID(0), AccessShareLock);
+	self.eraser.table = table = timeline_open_for_entries(PG_GETARG_OID(0));
 	timeline_read_journal(table);
 	self.eraser.columns =
 		last_column_names(table, list_make1(text_to_cstring(PG_GETARG_TEXT_PP(1))));

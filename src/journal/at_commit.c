@@ -82,6 +82,21 @@ journal_is_pending(Oid rel, JournalEvent event)
 	return false;
 }
 
+/* Withdraws the table's waiting rows with that event. */
+void
+journal_cancel_pending(Oid rel, JournalEvent event)
+{
+	ListCell *cell;
+
+	foreach(cell, pending)
+	{
+		JournalRow *row = &((Pending *) lfirst(cell))->row;
+
+		if (row->rel == rel && row->event == event)
+			pending = foreach_delete_current(pending, cell);
+	}
+}
+
 /* Copies of the table's waiting rows, as if the commit were now. */
 List *
 journal_pending_rows(Oid rel)

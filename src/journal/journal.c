@@ -48,6 +48,7 @@ enum
 static const char *const event_names[] = {
 	[JOURNAL_COVERED] = "covered",
 	[JOURNAL_UNCOVERED] = "uncovered",
+	[JOURNAL_RESUMED] = "resumed",
 	[JOURNAL_GAP] = "gap",
 	[JOURNAL_SKIP] = "skip",
 	[JOURNAL_LOG] = "log",
@@ -112,6 +113,8 @@ read_row(HeapTuple tuple, TupleDesc desc)
 	row->schema_name = text_or_null(values, isnull, COL_SCHEMA_NAME);
 	row->table_name = text_or_null(values, isnull, COL_TABLE_NAME);
 	row->tid = tuple->t_self;
+	row->written_here =
+		HeapTupleHeaderGetRawXmin(tuple->t_data) == (TransactionId) row->transaction_id;
 	return row;
 }
 

@@ -11,6 +11,7 @@ typedef enum JournalEvent
 {
 	JOURNAL_COVERED,	 /* from now on every change is logged; other: the log */
 	JOURNAL_UNCOVERED,	 /* from now on not; detail: why */
+	JOURNAL_RESUMED,	 /* ends UNCOVERED for a table that is logged, but was never covered */
 	JOURNAL_GAP,		 /* rows changed without entries; detail: why */
 	JOURNAL_SKIP,		 /* rowlog.skip() ran; detail: the caller's reason */
 	JOURNAL_LOG,		 /* other: a log that has entries of the table */
@@ -55,6 +56,7 @@ typedef struct JournalRow
 	const char *schema_name; /* the table's at that time */
 	const char *table_name;
 	ItemPointerData tid;
+	bool written_here; /* false if restored; also if written in a subtransaction or rewritten */
 } JournalRow;
 
 extern List *journal_read(Oid rel, Snapshot snapshot);
@@ -73,6 +75,7 @@ extern void journal_init(void);
 extern void journal_append_at_commit(JournalRow row);
 extern bool journal_is_pending(Oid rel, JournalEvent event);
 extern List *journal_pending_rows(Oid rel);
+extern void journal_cancel_pending(Oid rel, JournalEvent event);
 extern void journal_flush_pending(Oid rel);
 
 #endif

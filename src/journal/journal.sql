@@ -34,7 +34,7 @@ SELECT latest.schema_name, latest.table_name,
        CASE WHEN j.event IN ('uncovered', 'drop table') THEN j.at ELSE least(j.stamp, j.at) END AS started_at,
        CASE WHEN j.event <> 'uncovered' THEN j.at
             ELSE (SELECT e.at FROM rowlog.journal e
-                  WHERE e.table_id = j.table_id AND e.seq > j.seq AND e.event IN ('covered', 'drop table')
+                  WHERE e.table_id = j.table_id AND e.seq > j.seq AND e.event IN ('covered', 'resumed', 'drop table')
                   ORDER BY e.seq LIMIT 1) END AS ended_at,
        CASE j.event WHEN 'drop table' THEN 'the table was dropped'
                     WHEN 'rewrite column' THEN format('column %I was rewritten by DDL', j.subject)

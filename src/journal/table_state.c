@@ -57,6 +57,20 @@ replay_column_event(TableState *state, const JournalRow *row)
 	}
 }
 
+static void
+replay_order(TableState *state, const JournalRow *row)
+{
+	ListCell *cell;
+
+	foreach(cell, key_from_detail(row->detail))
+	{
+		ColumnState *column = state_column(state, lfirst(cell));
+
+		if (column != NULL)
+			state->columns = lappend(list_delete_ptr(state->columns, column), column);
+	}
+}
+
 TableState *
 state_replay(List *journal)
 {
@@ -70,8 +84,10 @@ state_replay(List *journal)
 		CHECK_FOR_INTERRUPTS();
 		if (journal_is_column_event(row->event) && row->event != JOURNAL_BACKFILL)
 			replay_column_event(state, row);
-		else if (row->event == JOURNAL_COVERED || row->event == JOURNAL_UNCOVERED)
+		else if (row->event == JOURNAL_COVERED || row->event == JOURNAL_UNCOVERED ||
+				 row->event == JOURNAL_RESUMED)
 		{
+			state->was_ever_covered |= row->event == JOURNAL_COVERED;
 			state->covering_log = row->other;
 			state->why_uncovered = row->detail;
 		}
@@ -84,6 +100,8 @@ state_replay(List *journal)
 			state->schema_name = row->schema_name;
 			state->name = row->subject;
 		}
+		else if (row->event == JOURNAL_ORDER)
+			replay_order(state, row);
 		else if (row->event == JOURNAL_KEY)
 			state->key = key_from_detail(row->detail);
 		else if (row->event == JOURNAL_PARTITION)

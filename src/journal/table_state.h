@@ -14,6 +14,7 @@ typedef struct ColumnState
 typedef struct TableState
 {
 	Oid covering_log; /* InvalidOid unless every change is logged */
+	bool was_ever_covered;
 	const char *why_uncovered;
 	const char *schema_name;
 	const char *name;

@@ -13,9 +13,8 @@
 #include "config/log_policy.h"
 #include "journal/timeline.h"
 
-/* Follow with timeline_read_journal(), once the snapshot to read under is active. */
-Timeline *
-timeline_open(Oid relid, LOCKMODE lockmode)
+static Timeline *
+open_table(Oid relid, LOCKMODE lockmode, bool with_partitions)
 {
 	Timeline *table = palloc0(sizeof(Timeline));
 	ListCell *cell;
@@ -23,11 +22,13 @@ timeline_open(Oid relid, LOCKMODE lockmode)
 	table->relid = relid;
 	table->name = qualified_name(relid);
 	table->rel = relation_open(relid, lockmode);
-	leaves_of(relid, lockmode);
+	if (with_partitions)
+		leaves_of(relid, lockmode);
 	if (logging_triggers(relid) == NIL)
 		foreach(cell, triggers_on(relid, extension_function(LOGGING_FUNCTION)))
 			refuse_partition_copy(lfirst(cell));
-	table->coverage = coverage_of(table->rel);
+	table->coverage =
+		with_partitions ? coverage_of(table->rel) : coverage_without_partitions(table->rel);
 
 	table->desc = CreateTupleDescCopyConstr(RelationGetDescr(table->rel));
 	table->codecs = palloc(table->desc->natts * sizeof(TextCodec));
@@ -42,6 +43,20 @@ timeline_open(Oid relid, LOCKMODE lockmode)
 		*spanmap_slot(table->columns, span_of(NameStr(attr->attname))) = attr;
 	}
 	return table;
+}
+
+/* Follow with timeline_read_journal(), once the snapshot to read under is active. */
+Timeline *
+timeline_open(Oid relid, LOCKMODE lockmode)
+{
+	return open_table(relid, lockmode, true);
+}
+
+/* The same for a caller that reads entries but no rows, and so need not lock any partition. */
+Timeline *
+timeline_open_for_entries(Oid relid)
+{
+	return open_table(relid, AccessShareLock, false);
 }
 
 static int
@@ -232,7 +247,7 @@ require_coverage(const Timeline *table, const char *why_not)
 			errmsg("cannot go back in %s: %s", table->name, why_not),
 			errhint(
 				"Give the table a primary key, and call rowlog.enable() with arguments that monitor it."));
-	if (unrecorded_changes(table->rel, table->coverage, table->state) != NIL)
+	if (unrecorded_changes(table->coverage, table->state) != NIL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("cannot go back in %s: rowlog.journal does not describe it as it is now",

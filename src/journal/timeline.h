@@ -33,6 +33,7 @@ typedef struct Timeline
 #define column_name(table, index) NameStr(TupleDescAttr((table)->desc, index)->attname)
 
 extern Timeline *timeline_open(Oid relid, LOCKMODE lockmode);
+extern Timeline *timeline_open_for_entries(Oid relid);
 extern void timeline_read_journal(Timeline *table);
 extern void timeline_close(Timeline *table);
 extern Span name_after(const Timeline *table, Span name, TimestampTz time, bool *dropped);

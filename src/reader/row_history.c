@@ -180,7 +180,7 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the table must not be NULL"));
-	*table = timeline_open(PG_GETARG_OID(0), AccessShareLock);
+	*table = timeline_open_for_entries(PG_GETARG_OID(0));
 	timeline_read_journal(*table);
 	if ((key = key_of_argument(*table, fcinfo, 1)).data == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -82,7 +82,7 @@ is_full_log(Oid log)
 		(rel_type != REGCLASSOID && rel_type != table_ref_type()))
 		return false;
 	rel = relation_open(log, AccessShareLock);
-	is_full = log_describe(rel)->is_full;
+	is_full = log_describe(RelationGetRelid(rel))->is_full;
 	relation_close(rel, NoLock);
 	return is_full;
 }

@@ -1,10 +1,11 @@
 /*
- * listing.c
- *		Read what the server tells an event trigger.
+ * commands.c
+ *		Read what the server tells an event trigger, and what kind of command it is.
  */
 #include "postgres.h"
 
 #include "catalog/namespace.h"
+#include "commands/tablecmds.h"
 #include "executor/executor.h"
 
 #include "ddl/ddl.h"
@@ -12,7 +13,7 @@
 
 /* The rows of one of the server's functions for event triggers, without a query's cost. */
 List *
-rows_of(Oid function, TupleDesc *desc)
+event_trigger_rows(Oid function, TupleDesc *desc)
 {
 	ReturnSetInfo result = {T_ReturnSetInfo, CreateStandaloneExprContext(), NULL, SFRM_Materialize};
 	LOCAL_FCINFO(call, 0);
@@ -33,7 +34,7 @@ rows_of(Oid function, TupleDesc *desc)
 }
 
 Datum
-field_of(HeapTuple row, TupleDesc desc, const char *name)
+event_trigger_field(HeapTuple row, TupleDesc desc, const char *name)
 {
 	bool isnull;
 
@@ -65,4 +66,42 @@ changes_columns(const AlterTableStmt *statement)
 			return true;
 	}
 	return false;
+}
+
+bool
+has_subcommand(const AlterTableStmt *statement, AlterTableType type)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->cmds)
+		if (lfirst_node(AlterTableCmd, cell)->subtype == type)
+			return true;
+	return false;
+}
+
+bool
+enables_trigger(const AlterTableStmt *statement)
+{
+	return has_subcommand(statement, AT_EnableTrig) ||
+		   has_subcommand(statement, AT_EnableAlwaysTrig) ||
+		   has_subcommand(statement, AT_EnableTrigAll) ||
+		   has_subcommand(statement, AT_EnableTrigUser);
+}
+
+/* Only by these can a partition change how completely its parent is logged. */
+bool
+changes_triggers_or_persistence(const AlterTableStmt *statement)
+{
+	return enables_trigger(statement) || has_subcommand(statement, AT_EnableReplicaTrig) ||
+		   has_subcommand(statement, AT_DisableTrig) ||
+		   has_subcommand(statement, AT_DisableTrigAll) ||
+		   has_subcommand(statement, AT_DisableTrigUser) ||
+		   has_subcommand(statement, AT_SetLogged) || has_subcommand(statement, AT_SetUnLogged);
+}
+
+/* A command that does not, such as SET STATISTICS, cannot change what a write does. */
+bool
+blocks_writers(const AlterTableStmt *statement)
+{
+	return AlterTableGetLockLevel(statement->cmds) >= ShareRowExclusiveLock;
 }
