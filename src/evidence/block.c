@@ -21,10 +21,10 @@ StaticAssertDecl(sizeof(SaltSource) == 36 && FAN_OUT * FAN_OUT == BLOCK_IDS,
 				 "the salts are stored byte for byte, in two levels");
 
 /* It can stand for one block after another. */
-Block *
+SealedBlock *
 block_new(void)
 {
-	Block *block = palloc0(sizeof(Block));
+	SealedBlock *block = palloc0(sizeof(SealedBlock));
 
 	block->sources = palloc(BLOCK_IDS * sizeof(SaltSource));
 	block->stubs = palloc(BLOCK_IDS * sizeof(EntryStub));
@@ -33,26 +33,26 @@ block_new(void)
 
 /* Makes it a new block, with no entries yet. */
 void
-block_start(Block *block, int64 first_id)
+block_start(SealedBlock *block, int64 first_id)
 {
-	*block = (Block){.first_id = first_id,
-					 .oldest = DT_NOEND,
-					 .newest = DT_NOBEGIN,
-					 .sources = block->sources,
-					 .source_count = 1,
-					 .stubs = block->stubs};
+	*block = (SealedBlock){.first_id = first_id,
+						   .oldest = DT_NOEND,
+						   .newest = DT_NOBEGIN,
+						   .sources = block->sources,
+						   .source_count = 1,
+						   .stubs = block->stubs};
 	block->sources[0] = (SaltSource){0, pg_hton16(BLOCK_IDS)};
 	random_bytes(&block->sources[0].secret, sizeof(Sha256));
 }
 
 static Span
-salts_of(const Block *block)
+salts_of(const SealedBlock *block)
 {
 	return (Span){(const char *) block->sources, block->source_count * (int) sizeof(SaltSource)};
 }
 
 Record *
-block_to_link(const Block *block)
+block_to_link(const SealedBlock *block)
 {
 	Record *link = link_new(LINK_BLOCK);
 
@@ -78,25 +78,26 @@ read_items(void *items, size_t item_size, Span bytes)
 }
 
 void
-block_read(Block *block, const Record *link)
+block_read(SealedBlock *block, const Record *link)
 {
-	*block = (Block){record_number(link, LINK_POSITION),
-					 record_number(link, LINK_FIRST_ID),
-					 record_number(link, LINK_LAST_ID),
-					 record_number(link, LINK_ENTRIES),
-					 record_number(link, LINK_OLDEST),
-					 record_number(link, LINK_NEWEST),
-					 record_hash(link, LINK_HASH),
-					 block->sources,
-					 read_items(block->sources, sizeof(SaltSource), record_span(link, LINK_SALTS)),
-					 block->stubs,
-					 read_items(block->stubs, sizeof(EntryStub), record_span(link, LINK_STUBS)),
-					 record_flag(link, LINK_REMOVED)};
+	*block =
+		(SealedBlock){record_number(link, LINK_POSITION),
+					  record_number(link, LINK_FIRST_ID),
+					  record_number(link, LINK_LAST_ID),
+					  record_number(link, LINK_ENTRIES),
+					  record_number(link, LINK_OLDEST),
+					  record_number(link, LINK_NEWEST),
+					  record_hash(link, LINK_HASH),
+					  block->sources,
+					  read_items(block->sources, sizeof(SaltSource), record_span(link, LINK_SALTS)),
+					  block->stubs,
+					  read_items(block->stubs, sizeof(EntryStub), record_span(link, LINK_STUBS)),
+					  record_flag(link, LINK_REMOVED)};
 }
 
 /* Reads the first block that ends at or after an id.  False if the id is past all of them. */
 bool
-block_find(Evidence *evidence, Block *block, int64 id)
+block_find(Evidence *evidence, SealedBlock *block, int64 id)
 {
 	Sql *sql = select_links(evidence, LINK_BLOCK);
 	Record *link;
@@ -111,7 +112,7 @@ block_find(Evidence *evidence, Block *block, int64 id)
 
 /* Stores what can change. */
 void
-block_save(Evidence *evidence, const Block *block)
+block_save(Evidence *evidence, const SealedBlock *block)
 {
 	Sql *sql = records_update(evidence, &link_type);
 	Span stubs = {(const char *) block->stubs, block->stub_count * (int) sizeof(EntryStub)};
@@ -140,7 +141,7 @@ child_source(Hasher *hasher, const SaltSource *parent, int index)
 
 /* The index of the stored source that an id's salt derives from, or -1. */
 static int
-find_source(const Block *block, int slot)
+find_source(const SealedBlock *block, int slot)
 {
 	for (int i = 0; i < block->source_count; i++)
 	{
@@ -155,7 +156,7 @@ find_source(const Block *block, int slot)
 
 /* False if the salt was destroyed. */
 bool
-block_salt(Hasher *hasher, Block *block, int64 id, EntrySalt *salt)
+block_salt(Hasher *hasher, SealedBlock *block, int64 id, EntrySalt *salt)
 {
 	int slot = (int) (id - block->first_id);
 	SaltSource source = block->last_group;
@@ -180,7 +181,7 @@ block_salt(Hasher *hasher, Block *block, int64 id, EntrySalt *salt)
 }
 
 void
-block_destroy_salt(Hasher *hasher, Block *block, int64 id)
+block_destroy_salt(Hasher *hasher, SealedBlock *block, int64 id)
 {
 	int slot = (int) (id - block->first_id);
 
@@ -206,7 +207,7 @@ block_destroy_salt(Hasher *hasher, Block *block, int64 id)
 
 /* False if the block has a stub with that id already. */
 bool
-block_add_stub(Block *block, const EntryStub *stub)
+block_add_stub(SealedBlock *block, const EntryStub *stub)
 {
 	int place = block->stub_count;
 

@@ -21,7 +21,7 @@ typedef struct SaltSource
 	Sha256 secret;
 } SaltSource;
 
-typedef struct Block
+typedef struct SealedBlock
 {
 	int64 position;
 	int64 first_id;
@@ -38,20 +38,20 @@ typedef struct Block
 	bool removed; /* all its entries are */
 
 	SaltSource last_group; /* the 32 ids that were asked for last */
-} Block;
+} SealedBlock;
 
 #define block_has_id(block, id)                                                                    \
 	((id) >= (block)->first_id && (id) <= (block)->last_id &&                                      \
 	 (uint64) (id) - (uint64) (block)->first_id < BLOCK_IDS)
 
-extern Block *block_new(void);
-extern void block_start(Block *block, int64 first_id);
-extern Record *block_to_link(const Block *block);
-extern void block_read(Block *block, const Record *link);
-extern bool block_find(Evidence *evidence, Block *block, int64 id);
-extern void block_save(Evidence *evidence, const Block *block);
-extern bool block_salt(Hasher *hasher, Block *block, int64 id, EntrySalt *salt);
-extern void block_destroy_salt(Hasher *hasher, Block *block, int64 id);
-extern bool block_add_stub(Block *block, const EntryStub *stub);
+extern SealedBlock *block_new(void);
+extern void block_start(SealedBlock *block, int64 first_id);
+extern Record *block_to_link(const SealedBlock *block);
+extern void block_read(SealedBlock *block, const Record *link);
+extern bool block_find(Evidence *evidence, SealedBlock *block, int64 id);
+extern void block_save(Evidence *evidence, const SealedBlock *block);
+extern bool block_salt(Hasher *hasher, SealedBlock *block, int64 id, EntrySalt *salt);
+extern void block_destroy_salt(Hasher *hasher, SealedBlock *block, int64 id);
+extern bool block_add_stub(SealedBlock *block, const EntryStub *stub);
 
 #endif

@@ -262,7 +262,8 @@ looks_erased(const WholeEntry *entry, const Record *receipt)
  * whether receipts lead from those to what it is now.
  */
 bool
-hashes_as_sealed(Evidence *evidence, Block *block, const WholeEntry *entry, ErasableHashes *hashes)
+hashes_as_sealed(Evidence *evidence, SealedBlock *block, const WholeEntry *entry,
+				 ErasableHashes *hashes)
 {
 	int64 id = whole_entry_id(entry);
 	ErasableHashes expected;

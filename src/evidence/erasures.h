@@ -11,8 +11,8 @@ typedef struct Erasure
 	Hasher *rows_hasher;
 	int64 entries;
 	IdRange ids;
-	Block *block;	/* that of the last sealed entry */
-	bool has_block; /* else none was read yet */
+	SealedBlock *block; /* that of the last sealed entry */
+	bool has_block;		/* else none was read yet */
 	bool block_changed;
 	bool past_seals; /* the remaining entries are not sealed */
 } Erasure;
@@ -22,7 +22,7 @@ extern void erasure_add(Erasure *erasure, const WholeEntry *before, const WholeE
 extern void erasure_end(Erasure *erasure);
 
 extern Sha256 hash_erasures_of(Evidence *evidence, int64 receipt);
-extern bool hashes_as_sealed(Evidence *evidence, Block *block, const WholeEntry *entry,
+extern bool hashes_as_sealed(Evidence *evidence, SealedBlock *block, const WholeEntry *entry,
 							 ErasableHashes *hashes);
 extern void destroy_erasure_salts(Evidence *evidence, int64 first_id, int64 last_id);
 

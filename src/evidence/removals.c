@@ -23,14 +23,14 @@
 typedef struct Marker
 {
 	Removal *removal;
-	Block *block;
+	SealedBlock *block;
 	int64 entries; /* that will leave the blocks so far */
 	bool trusted;
 } Marker;
 
 /* Would prune take all the block's entries, to go by its range of stamps? */
 static bool
-is_old_enough(const Block *block, const EntryChoice *choice)
+is_old_enough(const SealedBlock *block, const EntryChoice *choice)
 {
 	ArrayType *array = DatumGetArrayTypeP(choice->spared_stamps);
 	const TimestampTz *spared = (const TimestampTz *) ARR_DATA_PTR(array);
@@ -63,7 +63,7 @@ leave_stub(const WholeEntry *entry, void *arg)
 }
 
 static void
-remove_whole_block(const Removal *removal, Block *block)
+remove_whole_block(const Removal *removal, SealedBlock *block)
 {
 	block->removed = true;
 	block->stub_count = 0;
@@ -77,7 +77,7 @@ static void
 mark_block(Marker *marker)
 {
 	Removal *removal = marker->removal;
-	Block *block = marker->block;
+	SealedBlock *block = marker->block;
 	EntryChoice choice = removal->entries;
 	bool trusted = removal->trusts_blocks && !block->removed && block->stub_count == 0 &&
 				   is_old_enough(block, &choice);

@@ -26,7 +26,7 @@ typedef struct Sealer
 	Chain chain;
 	Record *seal; /* the link that will end this call, with what is sealed so far */
 	TableBindings *bindings;
-	Block *block; /* it is open while it has entries */
+	SealedBlock *block; /* it is open while it has entries */
 	Hasher *block_hasher;
 	Progress progress;
 } Sealer;
@@ -49,7 +49,7 @@ require_right_to_seal(Oid log)
 static void
 close_block(Sealer *sealer)
 {
-	Block *block = sealer->block;
+	SealedBlock *block = sealer->block;
 
 	if (block->entries == 0)
 		return;
@@ -64,7 +64,7 @@ seal_entry(const WholeEntry *entry, void *arg)
 {
 	Sealer *sealer = arg;
 	Hasher *hasher = sealer->chain.evidence->hasher;
-	Block *block = sealer->block;
+	SealedBlock *block = sealer->block;
 	int64 id = whole_entry_id(entry);
 	bool rebinds = false;
 	Record *binding = binding_needed(sealer->bindings, entry, &rebinds);

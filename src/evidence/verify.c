@@ -69,7 +69,7 @@ typedef struct Verifier
 	TableBindings *bindings;
 	GapCheck *gaps;
 
-	Block *block;
+	SealedBlock *block;
 	bool in_block;
 	Hasher *block_hasher;
 	BlockCheck check;
@@ -125,7 +125,7 @@ count_removed(Verifier *verifier, int64 count, TimestampTz newest_stamp, int64 i
 static void
 finish_block(Verifier *verifier)
 {
-	const Block *block = verifier->block;
+	const SealedBlock *block = verifier->block;
 	BlockCheck *check = &verifier->check;
 	Sha256 hash;
 
