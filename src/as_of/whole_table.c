@@ -2,285 +2,381 @@
  * whole_table.c
  *		A whole table as it was.
  *
- * The entries are folded key by key into pieces.  A piece that ends in a key change, or
- * at a live row, has a link there, and sorting by link brings it next to the piece that
- * continues it.  So nothing but sorts holds more than one row.
+ * A live row whose key has no later entry is returned as it is.  The others are sorted by key
+ * and merged with the entries, which are folded key by key into one piece for each row that
+ * had the key.  A row whose key changed falls into several pieces.  Those are put aside, and
+ * joined at the end by the ids of the entries that changed the key.
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
+#include "access/htup_details.h"
 #include "lib/bloomfilter.h"
 #include "utils/memutils.h"
 
-#include "as_of/row_delta.h"
+#include "as_of/as_of.h"
+#include "reader/key_scan.h"
 #include "util/record_sort.h"
 
 /* Sizes the filter at 2 MB.  With more keys it lets more rows into the sort, nothing worse. */
 #define EXPECTED_KEYS 1000000
 
-/* Far more than any chain needs.  Only a log with repeated ids can leave a link unmatched. */
-#define MAX_ROUNDS 1000
-
-/* How a piece begins or ends.  The last three have a link. */
-typedef enum EndKind
+typedef enum PieceStart
 {
-	END_CUTOFF, /* the row was there at the cutoff */
-	END_NONE,	/* an INSERT or a DELETE */
-	END_MOVE,	/* a key change; the link is its entry's id */
-	END_LIVE,	/* the link is the key of the live row */
-	END_VACANT	/* the same, where there must be no live row */
-} EndKind;
+	START_EXISTING, /* the row was there at the past time */
+	START_INSERT,
+	START_KEY_CHANGE
+} PieceStart;
 
-typedef struct End
-{
-	EndKind kind;
-	Span link;
-} End;
-
+/* What happened to one row while it had one key. */
 typedef struct Piece
 {
-	End head;
-	End tail;
-	Fragment fragment;
+	PieceStart start;
+	int64 entered_by; /* the entry, for START_KEY_CHANGE */
+	bool goes_on;	  /* under another key */
+	int64 left_by;	  /* the entry, if so */
+	RowDelta delta;
 } Piece;
 
-typedef struct Assembly
+/* Where the piece lies that a key change began. */
+typedef struct Sequel
 {
-	Past *past;
-	Tuplesortstate *loose; /* the pieces that still have a link */
-	uint64 loose_count;
-	uint64 round;
-	bloom_filter *touched_keys;
-	StringInfo held; /* one piece that outlasts its memory context */
-} Assembly;
+	int64 entered_by;
+	SpillPlace place;
+	bool taken;
+} Sequel;
+
+/* The live rows that may have entries, in the order of their keys. */
+typedef struct LiveRows
+{
+	Tuplesortstate *sort;
+	TupleDesc desc;
+	StringInfoData next;
+	bool has_next;
+} LiveRows;
+
+typedef struct TableRebuild
+{
+	const Past *past;
+	MemoryContext context;
+	MemoryContext per_piece;
+	MemoryContext per_step;
+	StringInfo record;
+
+	bloom_filter *touched_keys; /* NULL while there is none */
+	LiveRows live;
+
+	Tuplesortstate *first_pieces; /* of the rows whose key changed */
+	Spill *later_pieces;
+	Sequel *sequels;
+	int64 sequel_count;
+	int64 sequel_capacity;
+} TableRebuild;
+
+/* The filter of the entries, which also notes their keys. */
+static bool
+note_keys(const Entry *entry, void *arg)
+{
+	TableRebuild *rebuild = arg;
+	Span keys[] = {entry->pk, entry->old_pk};
+
+	if (!entry_is_after(rebuild->past->time, entry))
+		return false;
+	if (rebuild->touched_keys == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(rebuild->context);
+
+		rebuild->touched_keys = bloom_create(EXPECTED_KEYS, work_mem, 0);
+		MemoryContextSwitchTo(caller);
+	}
+	for (size_t i = 0; i < lengthof(keys); i++)
+		if (keys[i].data != NULL)
+			bloom_add_element(rebuild->touched_keys, (unsigned char *) keys[i].data, keys[i].len);
+	return true;
+}
+
+/* Returns a live row at once, or sorts it as a key scan sorts: by the key and a zero. */
+static bool
+sort_live_row(TupleTableSlot *slot, void *arg)
+{
+	TableRebuild *rebuild = arg;
+	Timeline *table = rebuild->past->table;
+	NullableDatum *row = row_of_values(table, slot->tts_values, slot->tts_isnull);
+	Span key = rebuild->touched_keys ? key_of_row(table, row) : NULL_SPAN;
+	HeapTuple tuple;
+
+	if (key.data == NULL ||
+		bloom_lacks_element(rebuild->touched_keys, (unsigned char *) key.data, key.len))
+	{
+		return_live_row(rebuild->past, row);
+		return true;
+	}
+	tuple = ExecFetchSlotHeapTuple(slot, false, NULL);
+	record_reset(rebuild->record);
+	pq_sendbytes(rebuild->record, key.data, key.len);
+	pq_sendbyte(rebuild->record, '\0');
+	record_put_span(rebuild->record, (Span){(char *) tuple->t_data, (int) tuple->t_len});
+	record_sort_put(rebuild->live.sort, rebuild->record);
+	MemoryContextSwitchTo(rebuild->context);
+	if (rebuild->live.desc == NULL)
+		rebuild->live.desc = CreateTupleDescCopy(slot->tts_tupleDescriptor);
+	return true;
+}
 
 static void
-write_piece(const Past *past, StringInfo record, const Piece *piece)
+read_live_ahead(TableRebuild *rebuild)
 {
-	pq_sendbyte(record, piece->head.kind);
-	record_put_span(record, piece->head.link);
-	pq_sendbyte(record, piece->tail.kind);
-	record_put_span(record, piece->tail.link);
-	fragment_write(past, record, &piece->fragment);
+	MemoryContext caller = MemoryContextSwitchTo(rebuild->context);
+
+	rebuild->live.has_next = record_sort_next(rebuild->live.sort, &rebuild->live.next);
+	MemoryContextSwitchTo(caller);
 }
 
-static Piece *
-read_piece(const Past *past, StringInfo record)
+/* Takes the next of the sorted rows into the current memory context. */
+static NullableDatum *
+take_live_row(TableRebuild *rebuild)
 {
-	Piece *piece = palloc(sizeof(Piece));
+	StringInfo record = &rebuild->live.next;
+	HeapTupleData tuple = {0};
+	Span bytes;
 
-	piece->head.kind = pq_getmsgbyte(record);
-	piece->head.link = record_get_span(record);
-	piece->tail.kind = pq_getmsgbyte(record);
-	piece->tail.link = record_get_span(record);
-	piece->fragment = fragment_read(past, record);
-	return piece;
-}
-
-/* NULL if none is held.  The piece is a copy, so another can be held while it is in use. */
-static Piece *
-take_held_piece(Assembly *assembly)
-{
-	Span bytes = span_copy((Span){assembly->held->data, assembly->held->len});
-
-	resetStringInfo(assembly->held);
-	if (bytes.len == 0)
-		return NULL;
-	return read_piece(assembly->past, &(StringInfoData){unconstify(char *, bytes.data), bytes.len});
+	record->cursor = (int) strlen(record->data) + 1;
+	bytes = span_copy(record_get_span(record)); /* which aligns it */
+	tuple.t_data = (HeapTupleHeader) unconstify(char *, bytes.data);
+	tuple.t_len = bytes.len;
+	record_free(record);
+	read_live_ahead(rebuild);
+	return row_values(rebuild->past->table, &tuple, rebuild->live.desc);
 }
 
 /*
- * Returns the piece if it is whole, or else offers one of its links.  A piece between two
- * key changes picks at random, which shortens any chain by a quarter in each round.
+ * The live row at a key, or NULL.  The rows before it have no entries after all, and are
+ * returned; with a NULL key, all that remain.
  */
-static void
-place_piece(Assembly *assembly, const Piece *piece)
+static NullableDatum *
+live_row_at(TableRebuild *rebuild, const char *key)
 {
-	bool at_head = piece->head.kind >= END_MOVE && piece->tail.kind < END_LIVE;
-	const End *end;
-	StringInfo record;
-
-	if (piece->head.kind < END_MOVE && piece->tail.kind < END_MOVE)
+	while (rebuild->live.has_next)
 	{
-		if (piece->head.kind == END_CUTOFF)
-			return_past_row(assembly->past, &piece->fragment);
+		int order = key ? strcmp(rebuild->live.next.data, key) : -1;
+		MemoryContext caller;
+
+		if (order >= 0)
+			return order == 0 ? take_live_row(rebuild) : NULL;
+		caller = MemoryContextSwitchTo(rebuild->per_step);
+		return_live_row(rebuild->past, take_live_row(rebuild));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(rebuild->per_step);
+	}
+	return NULL;
+}
+
+static void
+put_piece_aside(TableRebuild *rebuild, const Piece *piece)
+{
+	StringInfo record = rebuild->record;
+
+	record_reset(record);
+	record_put_sortable(record, piece->left_by);
+	pq_sendbyte(record, piece->start);
+	pq_sendbyte(record, piece->goes_on);
+	pq_sendint64(record, piece->left_by);
+	record_put_row_delta(record, &piece->delta);
+	if (piece->start != START_KEY_CHANGE)
+	{
+		record_sort_put(rebuild->first_pieces, record);
 		return;
 	}
-	if (at_head && piece->tail.kind == END_MOVE)
-		at_head = hash_bytes_extended((const unsigned char *) piece->head.link.data,
-									  piece->head.link.len, assembly->round) &
-				  1;
-	end = at_head ? &piece->head : &piece->tail;
-	record = record_new();
-	record_put_span(record, end->link);
-	pq_sendbyte(record, end->kind == END_MOVE);
-	pq_sendbyte(record, at_head);
-	write_piece(assembly->past, record, piece);
-	spool_put(assembly->loose, record);
-	assembly->loose_count++;
+	if (rebuild->sequel_count == rebuild->sequel_capacity)
+		rebuild->sequels =
+			repalloc_huge(rebuild->sequels, (rebuild->sequel_capacity *= 2) * sizeof(Sequel));
+	rebuild->sequels[rebuild->sequel_count++] =
+		(Sequel){piece->entered_by, spill_put(rebuild->later_pieces, record_bytes(record))};
 }
 
-/* "piece" is the key's last, and may have ended already. */
+static Piece
+read_piece(const TableRebuild *rebuild, StringInfo record)
+{
+	Piece piece = {0};
+
+	record->cursor = sizeof(int64);
+	piece.start = pq_getmsgbyte(record);
+	piece.goes_on = pq_getmsgbyte(record);
+	piece.left_by = pq_getmsgint64(record);
+	piece.delta = record_get_row_delta(record, rebuild->past->time);
+	return piece;
+}
+
+/* For a piece that has all its steps.  "live" is its row, if it still has this key. */
 static void
-close_key(Assembly *assembly, Piece *piece)
+finish_piece(TableRebuild *rebuild, Piece *piece, const NullableDatum *live)
 {
-	Span key = piece->fragment.key;
-
-	if (piece->tail.kind != END_LIVE)
-		*piece = (Piece){{END_NONE}, {END_VACANT}, fragment_new(assembly->past, key)};
-	piece->tail.link = key;
-	place_piece(assembly, piece);
-	bloom_add_element(assembly->touched_keys, (unsigned char *) key.data, key.len);
-}
-
-static End
-end_at(const Step *step)
-{
-	if (!entry_changes_key(step->entry))
-		return (End){END_NONE};
-	return (End){END_MOVE, SPAN_OF_VARIABLE(step->entry->id)};
-}
-
-static void
-fold_steps(Oid rel, Step *steps, int count, TupleDesc desc, void *arg)
-{
-	Assembly *assembly = arg;
-	Past *past = assembly->past;
-	Span key = step_key(&steps[0]);
-	Piece *held = take_held_piece(assembly);
-	Piece piece = {
-		{END_CUTOFF}, {steps[0].move == MOVE_ENTER ? END_NONE : END_LIVE}, fragment_new(past, key)};
-
-	if (held != NULL && span_equal(held->fragment.key, key))
-		piece = *held;
-	else if (held != NULL)
-		close_key(assembly, held);
-
-	for (int i = 0; i < count; i++)
+	if (piece->start == START_KEY_CHANGE || piece->goes_on)
 	{
-		bool occupied = piece.tail.kind == END_LIVE;
+		if (live != NULL)
+			row_delta_add_live(&piece->delta, live);
+		put_piece_aside(rebuild, piece);
+		return;
+	}
+	if (live != NULL)
+		row_delta_check_live(&piece->delta, live);
+	if (piece->start == START_EXISTING)
+		return_past_row(rebuild->past, &piece->delta, live);
+}
 
-		if (occupied == (steps[i].move == MOVE_ENTER))
-			refuse_row(past, key, occupied ? ROW_GONE : ROW_BACK);
-		if (steps[i].move == MOVE_ENTER)
-			piece = (Piece){end_at(&steps[i]), {END_LIVE}, fragment_new(past, key)};
-		fragment_add_step(past, &piece.fragment, &steps[i]);
-		if (steps[i].move == MOVE_LEAVE)
+/* Begins the piece of the row that takes this step. */
+static Piece
+start_piece(TableRebuild *rebuild, const Step *step)
+{
+	Piece piece = {START_EXISTING, step->entry->id};
+
+	if (step->move == MOVE_ENTER)
+		piece.start = entry_changes_key(step->entry) ? START_KEY_CHANGE : START_INSERT;
+	MemoryContextReset(rebuild->per_piece);
+	piece.delta = row_delta_new(rebuild->past->time, step_key(step));
+	return piece;
+}
+
+/* Folds the steps at one key, of which "group" has the first. */
+static void
+fold_key(TableRebuild *rebuild, KeyScan *scan, StepGroup group)
+{
+	const PastTime *time = rebuild->past->time;
+	bool occupied = group.steps[0].move != MOVE_ENTER;
+	Piece piece = start_piece(rebuild, &group.steps[0]);
+	NullableDatum *live;
+
+	do
+	{
+		for (const Step *step = group.steps; step < group.steps + group.count; step++)
 		{
-			piece.tail = end_at(&steps[i]);
-			place_piece(assembly, &piece);
-			piece.fragment = fragment_new(past, key);
+			CHECK_FOR_INTERRUPTS();
+			if (occupied == (step->move == MOVE_ENTER))
+				refuse_row(time, piece.delta.key, occupied ? ROW_GONE : ROW_BACK);
+			if (step->move == MOVE_ENTER)
+				piece = start_piece(rebuild, step);
+			occupied = step->move != MOVE_LEAVE;
+
+			MemoryContextSwitchTo(rebuild->per_step);
+			row_delta_add_step(&piece.delta, step);
+			if (step->move == MOVE_LEAVE)
+			{
+				piece.goes_on = entry_changes_key(step->entry);
+				piece.left_by = step->entry->id;
+				finish_piece(rebuild, &piece, NULL);
+			}
+			MemoryContextSwitchTo(rebuild->per_piece);
+			MemoryContextReset(rebuild->per_step);
 		}
-	}
-	write_piece(past, assembly->held, &piece); /* the key's next transaction may follow */
+	} while (!group.ends_key && key_scan_next(scan, &group));
+
+	live = live_row_at(rebuild, span_to_cstring(piece.delta.key));
+	if (occupied != (live != NULL))
+		refuse_row(time, piece.delta.key, occupied ? ROW_GONE : ROW_BACK);
+	if (occupied)
+		finish_piece(rebuild, &piece, live);
 }
 
-static void
-place_live_row(HeapTuple tuple, TupleDesc desc, void *arg)
+static int
+compare_sequels(const void *left, const void *right)
 {
-	Assembly *assembly = arg;
-	Past *past = assembly->past;
-	NullableDatum *row = row_values(past->table, tuple, desc);
-	Span key = key_of_row(past->table, row);
+	int64 a = ((const Sequel *) left)->entered_by;
+	int64 b = ((const Sequel *) right)->entered_by;
 
-	if (bloom_lacks_element(assembly->touched_keys, (unsigned char *) key.data, key.len))
-		return_live_row(past, row);
-	else
-		place_piece(assembly,
-					&(Piece){{END_LIVE, key}, {END_NONE}, fragment_of_live_row(past, key, row)});
+	return (a > b) - (a < b);
 }
 
+/* Only a log with repeated ids can get here. */
 static void
-join_pieces(Assembly *assembly, Piece *earlier, const Piece *later)
+refuse_key_changes(const TableRebuild *rebuild, Span key)
 {
-	if (earlier->tail.kind == END_VACANT)
-		refuse_row(assembly->past, earlier->tail.link, ROW_BACK);
-	fragment_append(assembly->past, &earlier->fragment, &later->fragment);
-	earlier->tail = later->tail;
-	place_piece(assembly, earlier);
+	refuse_row(rebuild->past->time, key, "The key changes in the log do not fit together.");
 }
 
-/* For a piece whose offer nobody took.  Every live link is offered in the first round. */
-static void
-pass_on(Assembly *assembly, Piece *piece)
+/* Appends to a row's first piece all its later ones, and returns their number. */
+static int64
+join_pieces(TableRebuild *rebuild, Piece *row)
 {
-	if (piece == NULL || piece->tail.kind == END_VACANT)
-		return;
-	if (piece->tail.kind == END_LIVE)
-		refuse_row(assembly->past, piece->tail.link, ROW_GONE);
-	if (piece->head.kind == END_LIVE)
-		piece->head.kind = END_CUTOFF; /* the filter was wrong about this row */
-	place_piece(assembly, piece);
-}
+	int64 count = 0;
 
-static void
-take_offer(Assembly *assembly, StringInfo record)
-{
-	Span link = record_get_span(record);
-	bool is_move = pq_getmsgbyte(record);
-	bool at_head = pq_getmsgbyte(record);
-	Piece *earlier = take_held_piece(assembly);
-
-	if (at_head && earlier != NULL && span_equal(link, earlier->tail.link) &&
-		is_move == (earlier->tail.kind == END_MOVE))
+	for (; row->goes_on; count++)
 	{
-		join_pieces(assembly, earlier, read_piece(assembly->past, record));
-		return;
+		Sequel *sequel = bsearch(&(Sequel){row->left_by}, rebuild->sequels, rebuild->sequel_count,
+								 sizeof(Sequel), compare_sequels);
+		StringInfoData record;
+		Piece next;
+
+		CHECK_FOR_INTERRUPTS();
+		if (sequel == NULL || sequel->taken)
+			refuse_key_changes(rebuild, row->delta.key);
+		sequel->taken = true;
+		MemoryContextSwitchTo(rebuild->per_step);
+		record = record_of_bytes(spill_get(rebuild->later_pieces, sequel->place));
+		next = read_piece(rebuild, &record);
+		row_delta_append(&row->delta, &next.delta);
+		row->goes_on = next.goes_on;
+		row->left_by = next.left_by;
+		MemoryContextSwitchTo(rebuild->per_piece);
+		MemoryContextReset(rebuild->per_step);
 	}
-	pass_on(assembly, earlier);
-	if (at_head)
-		pass_on(assembly, read_piece(assembly->past, record));
-	else
-		appendBinaryStringInfo(assembly->held, record->data + record->cursor,
-							   record->len - record->cursor);
+	return count;
 }
 
 static void
-run_round(Assembly *assembly)
+return_rows_whose_key_changed(TableRebuild *rebuild)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext per_offer = AllocSetContextCreate(caller, "rowlog offer", ALLOCSET_DEFAULT_SIZES);
-	Tuplesortstate *offers = assembly->loose;
 	StringInfoData record;
+	int64 joined = 0;
 
-	tuplesort_performsort(offers);
-	assembly->loose = spool_new(false);
-	assembly->loose_count = 0;
-	assembly->round++;
-	for (MemoryContextSwitchTo(per_offer); spool_next(offers, &record);
-		 MemoryContextReset(per_offer))
-		take_offer(assembly, &record);
-	pass_on(assembly, take_held_piece(assembly));
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(per_offer);
-	tuplesort_end(offers);
+	qsort(rebuild->sequels, rebuild->sequel_count, sizeof(Sequel), compare_sequels);
+	tuplesort_performsort(rebuild->first_pieces);
+	for (; record_sort_next(rebuild->first_pieces, &record); MemoryContextReset(rebuild->per_piece))
+	{
+		Piece row = read_piece(rebuild, &record);
+
+		joined += join_pieces(rebuild, &row);
+		if (row.start == START_EXISTING)
+			return_past_row(rebuild->past, &row.delta, NULL);
+	}
+	if (joined != rebuild->sequel_count)
+		refuse_key_changes(rebuild, NULL_SPAN);
 }
 
 void
-return_past_table(Past *past)
+return_past_table(const Past *past)
 {
-	Timeline *table = past->table;
-	Assembly assembly = {past, spool_new(false),
-						 .touched_keys = bloom_create(EXPECTED_KEYS, work_mem, 0),
-						 .held = makeStringInfo()};
-	Sql *undone = sql_new();
-	Sql *live = sql_new();
-	Piece *last;
+	MemoryContext context = CurrentMemoryContext;
+	TableRebuild rebuild = {past,
+							context,
+							AllocSetContextCreate(context, "rowlog piece", ALLOCSET_DEFAULT_SIZES),
+							AllocSetContextCreate(context, "rowlog step", ALLOCSET_DEFAULT_SIZES),
+							record_new(),
+							.live = {record_sort_new(false)},
+							.first_pieces = record_sort_new(false),
+							.later_pieces = spill_new(),
+							.sequels = palloc(sizeof(Sequel)),
+							.sequel_capacity = 1};
+	EntryFilter filter = entries_after(past->time);
+	Sql *all_rows = sql_new();
+	KeyScan *scan;
+	StepGroup group;
 
-	sql_append(undone, "rel = %s", sql_parameter(undone, OIDOID, ObjectIdGetDatum(table->relid)));
-	append_undone_condition(undone, past->cutoff);
-	each_key(table->coverage->plan->log->name, undone, fold_steps, &assembly);
-	if ((last = take_held_piece(&assembly)) != NULL)
-		close_key(&assembly, last);
+	filter.accept = note_keys;
+	filter.accept_arg = &rebuild;
+	scan = key_scan_begin(&filter, GROUPS_IN_ORDER);
 
-	sql_append(live, "SELECT * FROM %s", table_reference(table->relid));
-	sql_each_row(live, place_live_row, &assembly);
-	while (assembly.loose_count > 0)
-	{
-		if (assembly.round == MAX_ROUNDS)
-			refuse_row(past, NULL_SPAN, "The key changes in the log do not fit together.");
-		run_round(&assembly);
-	}
-	tuplesort_end(assembly.loose);
+	sql_append(all_rows, "SELECT * FROM %s", table_reference(past->table->relid));
+	sql_each_slot(all_rows, sort_live_row, &rebuild);
+	tuplesort_performsort(rebuild.live.sort);
+	read_live_ahead(&rebuild);
+
+	MemoryContextSwitchTo(rebuild.per_piece);
+	while (key_scan_next(scan, &group))
+		fold_key(&rebuild, scan, group);
+	live_row_at(&rebuild, NULL);
+	return_rows_whose_key_changed(&rebuild);
+	MemoryContextSwitchTo(context);
+
+	key_scan_end(scan);
+	tuplesort_end(rebuild.live.sort);
+	tuplesort_end(rebuild.first_pieces);
 }

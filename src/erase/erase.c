@@ -139,7 +139,7 @@ rowlog_erase(PG_FUNCTION_ARGS)
 	take_turns_for_table(PG_GETARG_OID(PARAM_TABLE));
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
-	histories = histories_of_call(fcinfo, &table, WARNING);
+	histories = histories_of_call(fcinfo, &table, 0, HISTORY_TO_ERASE);
 
 	plan.table = table;
 	plan.all_columns = PG_ARGISNULL(PARAM_COLUMNS);

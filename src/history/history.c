@@ -8,37 +8,56 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "history/history.h"
+#include "json/field_json.h"
 #include "reader/row_history.h"
 
 PG_FUNCTION_INFO_V1(rowlog_history);
 
-static void
-return_entry(ReturnSetInfo *result, const Entry *entry, TupleDesc desc)
+/* The result's columns, but for old_values and new_values, which follow. */
+static const LogField shown[] = {LOG_ID,	  LOG_CHANGED_AT, LOG_OPERATION,   LOG_AUTHOR,
+								 LOG_OP_TYPE, LOG_OP_NOTE,	  LOG_REVISION_ID, LOG_TRANSACTION_ID};
+
+/* What to read of each entry for history_row(). */
+LogColumnSet
+history_columns(void)
 {
-	Fields fields = entry_fields(entry);
-	Datum *values = palloc(result->setDesc->natts * sizeof(Datum));
-	bool *isnull = palloc0(result->setDesc->natts * sizeof(bool));
-	int last = result->setDesc->natts - 1;
+	LogColumnSet columns = VALUE_COLUMNS;
 
-	/* All but the last two columns are the log's own. */
-	for (int i = 0; i < last - 1; i++)
+	for (size_t i = 0; i < lengthof(shown); i++)
+		columns |= LOG_COLUMN(shown[i]);
+	return columns;
+}
+
+/* Fills in NUM_HISTORY_COLUMNS values. */
+void
+history_row(const Entry *entry, Datum *values, bool *isnull)
+{
+	const int count = lengthof(shown);
+	Fields fields;
+
+	StaticAssertStmt(lengthof(shown) + 2 == NUM_HISTORY_COLUMNS, "history's columns");
+	entry = entry_load(entry);
+	for (int i = 0; i < count; i++)
 	{
-		int column = SPI_fnumber(desc, NameStr(TupleDescAttr(result->setDesc, i)->attname));
+		NullableDatum column = shown[i] == LOG_CHANGED_AT
+								   ? (NullableDatum){TimestampTzGetDatum(entry->changed_at)}
+								   : entry_column(entry, shown[i]);
 
-		values[i] = SPI_getbinval(entry->tuple, desc, column, &isnull[i]);
+		values[i] = column.value;
+		isnull[i] = column.isnull;
 	}
-	values[1] = TimestampTzGetDatum(entry->changed_at);
-	isnull[1] = false;
-	values[last - 1] = fields_to_jsonb(&fields, false);
-	isnull[last - 1] = entry->operation == OP_INSERT;
-	values[last] = fields_to_jsonb(&fields, true);
-	isnull[last] = entry_removes_row(entry);
-	tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
+	fields = entry_fields(entry);
+	values[count] = fields_to_jsonb(&fields, false);
+	isnull[count] = entry->operation == OP_INSERT;
+	values[count + 1] = fields_to_jsonb(&fields, true);
+	isnull[count + 1] = entry_removes_row(entry);
 }
 
 Datum
 rowlog_history(PG_FUNCTION_ARGS)
 {
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Timeline *table;
 	MemoryContext per_entry;
 	ListCell *history;
@@ -47,13 +66,16 @@ rowlog_history(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	per_entry = AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	foreach(history, histories_of_call(fcinfo, &table, NOTICE))
+	foreach(history, histories_of_call(fcinfo, &table, history_columns(), HISTORY_TO_READ))
 		foreach(cell, ((History *) lfirst(history))->entries)
 		{
+			Datum values[NUM_HISTORY_COLUMNS];
+			bool isnull[NUM_HISTORY_COLUMNS];
+
 			CHECK_FOR_INTERRUPTS();
 			MemoryContextSwitchTo(per_entry);
-			return_entry((ReturnSetInfo *) fcinfo->resultinfo, lfirst(cell),
-						 ((History *) lfirst(history))->desc);
+			history_row(lfirst(cell), values, isnull);
+			tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
 			MemoryContextReset(per_entry);
 		}
 	SPI_finish();

@@ -2,152 +2,219 @@
  * row_chain.c
  *		Follow a row through the log, across changes of its key.
  *
- * A key that is deleted and inserted again counts as the same row going on.
+ * A key that is deleted and inserted again counts as the same row going on.  A chain keeps
+ * the entries that it has read, with their values put aside.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_type.h"
+#include "utils/memutils.h"
 
 #include "reader/row_chain.h"
 
-/* An empty condition, with $1 kept for the key. */
-Sql *
-trail_condition(void)
+struct RowChain
 {
-	Sql *condition = sql_new();
+	Oid log;
+	ChainOrder order;
+	KeyQuery *query;
 
-	sql_parameter(condition, TEXTOID, 0);
-	sql_append(condition, "true");
-	return condition;
+	/* What was read since the last reset: */
+	MemoryContext context;
+	Spill *spill;
+	SpanMap *keys; /* to an IndexedSteps */
+
+	Size size_at_trim;
+	Size largest_growth; /* from one row_chain_trim() to the next */
+};
+
+/* A key's steps, which can be searched by their entries. */
+typedef struct IndexedSteps
+{
+	KeySteps at;
+	Step **by_id; /* made when first needed */
+} IndexedSteps;
+
+/* One key's steps as they arrive. */
+typedef struct Collector
+{
+	RowChain *chain;
+	Span key;
+	KeySteps *at;
+	int capacity;
+	int64 most;
+} Collector;
+
+/* The filter names the table.  The chain lasts as long as the current memory context. */
+RowChain *
+row_chain_open(const EntryFilter *filter, ChainOrder order)
+{
+	RowChain *chain = palloc(sizeof(RowChain));
+
+	*chain = (RowChain){
+		filter->log, order, key_query_prepare(filter),
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog row chain", ALLOCSET_DEFAULT_SIZES)};
+	row_chain_reset(chain);
+	return chain;
 }
 
-static Trail *
-make_trail(const char *log, Sql *condition, const char *more_columns, List *ways_to_find)
+/* Frees the entries and steps that were read, so that each key is read afresh. */
+void
+row_chain_reset(RowChain *chain)
 {
-	Trail *trail = palloc0(sizeof(Trail));
-	const char *filter = condition->text.data;
-	ListCell *cell;
+	MemoryContext caller = MemoryContextSwitchTo(chain->context);
 
-	trail->query = condition;
-	initStringInfo(&trail->query->text);
-	foreach(cell, lappend(ways_to_find, "old_pk = $1 AND pk <> $1 AND operation = 'UPDATE'"))
-		sql_append(trail->query, "%sSELECT " ENTRY_COLUMNS "%s FROM %s WHERE %s AND %s",
-				   foreach_current_index(cell) > 0 ? " UNION ALL " : "", more_columns, log,
-				   (char *) lfirst(cell), filter);
-	trail->plan = sql_prepare(trail->query, CURSOR_OPT_GENERIC_PLAN);
-	trail_reset(trail);
-	return trail;
-}
-
-/* For a condition that names the table, as the key's index wants. */
-Trail *
-trail_prepare(const char *log, Sql *condition)
-{
-	return make_trail(log, condition, "", list_make1("pk = $1"));
+	MemoryContextReset(chain->context);
+	chain->spill = spill_new();
+	chain->keys = spanmap_new(0);
+	MemoryContextSwitchTo(caller);
 }
 
 /*
- * For a table under any name that it has had.  The index goes by key, name and table,
- * so the query hops from name to name, and never reads another table's entries.
+ * For a caller that follows many rows, between one and the next.  Resets the chain once it
+ * outgrows work_mem, but leaves room for the largest row so far: a key that many rows pass
+ * through would else be read again for each.
  */
-Trail *
-trail_of_table(const char *log, Oid rel, Sql *condition, const char *more_columns)
-{
-	char *by_name =
-		psprintf("pk = $1 AND table_name = ANY (ARRAY(WITH RECURSIVE hop (hop_name) AS ("
-				 "(SELECT table_name FROM %1$s WHERE pk = $1 ORDER BY 1 LIMIT 1) UNION ALL "
-				 "SELECT (SELECT table_name FROM %1$s WHERE pk = $1 AND table_name > hop.hop_name "
-				 "ORDER BY 1 LIMIT 1) FROM hop WHERE hop_name IS NOT NULL) TABLE hop))",
-				 log);
-
-	sql_append(condition, " AND rel = %s", sql_parameter(condition, OIDOID, ObjectIdGetDatum(rel)));
-	return make_trail(log, condition, more_columns,
-					  list_make2(by_name, "pk = $1 AND table_name IS NULL"));
-}
-
-/* Forgets what was read.  What is read from now on lives in the current memory context. */
 void
-trail_reset(Trail *trail)
+row_chain_trim(RowChain *chain)
 {
-	trail->keys = spanmap_new(0);
-	trail->moves = spanmap_new(0);
-	trail->desc = NULL;
+	Size size = MemoryContextMemAllocated(chain->context, false);
+
+	if (size > chain->size_at_trim)
+		chain->largest_growth = Max(chain->largest_growth, size - chain->size_at_trim);
+	if (size > work_mem * (Size) 1024 + 2 * chain->largest_growth)
+		row_chain_reset(chain);
+	chain->size_at_trim = MemoryContextMemAllocated(chain->context, false);
 }
 
-/* Names one half of a key change. */
-static Span
-move_name(int64 id, Move move)
-{
-	int64 name[] = {id, move};
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
-	return span_copy(SPAN_OF_VARIABLE(name));
+/* Ids can repeat in a partitioned log, but not together with the stamp. */
+static int
+compare_entries(const Entry *a, const Entry *b)
+{
+	return a->id != b->id ? COMPARE(a->id, b->id) : COMPARE(a->stamp, b->stamp);
 }
 
 static int
 compare_ids(const void *a, const void *b)
 {
-	int64 left = ((const Step *) a)->entry->id;
-	int64 right = ((const Step *) b)->entry->id;
-
-	return (left > right) - (left < right);
+	return compare_entries(((const Step *) a)->entry, ((const Step *) b)->entry);
 }
 
-static KeySteps *
-read_steps(Trail *trail, Span key)
+static int
+compare_ids_indirectly(const void *a, const void *b)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	KeySteps *at = palloc(sizeof(KeySteps));
-
-	trail->query->values[0] = span_to_text(key);
-	SPI_execute_plan(trail->plan, trail->query->values, trail->query->nulls, true, 0);
-	MemoryContextSwitchTo(caller);
-	if (!trail->checked)
-		check_entry_columns(SPI_tuptable->tupdesc);
-	trail->checked = true;
-	if (trail->desc == NULL)
-		trail->desc = CreateTupleDescCopy(SPI_tuptable->tupdesc);
-	at->count = (int) SPI_processed;
-	at->steps = palloc(SPI_processed * sizeof(Step));
-	for (int i = 0; i < at->count; i++)
-		at->steps[i] = step_at(entry_read(heap_copytuple(SPI_tuptable->vals[i]), trail->desc), key);
-	SPI_freetuptable(SPI_tuptable);
-	qsort(at->steps, at->count, sizeof(Step), compare_ids);
-	order_steps(at->steps, at->count);
-	return at;
+	return compare_ids(*(Step *const *) a, *(Step *const *) b);
 }
 
-/* Reads under the active snapshot. */
-KeySteps *
-trail_steps(Trail *trail, Span key)
+static int
+compare_times(const void *left, const void *right)
 {
-	KeySteps *at = spanmap_get(trail->keys, key);
+	const Entry *a = ((const Step *) left)->entry;
+	const Entry *b = ((const Step *) right)->entry;
 
-	if (at != NULL)
-		return at;
-	at = read_steps(trail, key);
-	*spanmap_slot(trail->keys, key) = at;
-	for (int i = 0; i < at->count; i++)
-		if (entry_changes_key(at->steps[i].entry))
+	return a->changed_at != b->changed_at ? COMPARE(a->changed_at, b->changed_at)
+										  : compare_entries(a, b);
+}
+
+static int
+compare_transactions(const void *left, const void *right)
+{
+	const Entry *a = ((const Step *) left)->entry;
+	const Entry *b = ((const Step *) right)->entry;
+
+	if (a->transaction_id != b->transaction_id)
+		return COMPARE(a->transaction_id, b->transaction_id);
+	return a->stamp != b->stamp ? COMPARE(a->stamp, b->stamp) : compare_entries(a, b);
+}
+
+static void
+sort_steps(const RowChain *chain, KeySteps *at)
+{
+	bool apart = chain->order == CHAIN_BY_TRANSACTION;
+
+	qsort(at->steps, at->count, sizeof(Step), apart ? compare_transactions : compare_ids);
+	for (int i = 1; !apart && i < at->count; i++)
+		if (ids_went_back(at->steps[i - 1].entry, at->steps[i].entry))
 		{
-			Place *place = palloc(sizeof(Place));
-
-			*place = (Place){at, i};
-			*spanmap_slot(trail->moves, move_name(at->steps[i].entry->id, at->steps[i].move)) =
-				place;
+			if (chain->order == CHAIN_BY_ID)
+				refuse_ids_out_of_order(chain->log, at->steps[i - 1].entry, at->steps[i].entry);
+			qsort(at->steps, at->count, sizeof(Step), compare_times);
+			break;
 		}
-	return at;
+	order_steps(at->steps, at->count);
 }
 
-/* The entry's step at its pk.  False if the trail's condition leaves the entry out. */
-bool
-trail_find(Trail *trail, const Entry *entry, Place *place)
+static bool
+collect_step(const Entry *entry, void *arg)
 {
-	place->at = trail_steps(trail, entry->pk);
-	for (place->index = 0; place->index < place->at->count; place->index++)
-		if (place_step(*place)->entry->id == entry->id)
-			return true;
-	return false;
+	Collector *collector = arg;
+	KeySteps *at = collector->at;
+
+	if (at->count == collector->most)
+		return false;
+	MemoryContextSwitchTo(collector->chain->context);
+	if (at->count == collector->capacity)
+		at->steps = repalloc_huge(at->steps, (collector->capacity *= 2) * sizeof(Step));
+	at->steps[at->count++] =
+		step_at(entry_put_aside(entry, collector->chain->spill), collector->key);
+	return true;
+}
+
+/* As row_chain_steps(), but gives up and returns NULL after reading "most" entries. */
+KeySteps *
+row_chain_few_steps(RowChain *chain, Span key, int64 most)
+{
+	Collector collector = {chain, key, spanmap_get(chain->keys, key), 2, most};
+	MemoryContext caller;
+
+	if (collector.at != NULL)
+		return collector.at;
+	collector.at = MemoryContextAllocZero(chain->context, sizeof(IndexedSteps));
+	collector.at->steps = MemoryContextAlloc(chain->context, collector.capacity * sizeof(Step));
+	if (!key_query_run(chain->query, key, collect_step, &collector))
+		return NULL;
+
+	caller = MemoryContextSwitchTo(chain->context);
+	sort_steps(chain, collector.at);
+	*spanmap_slot(chain->keys, span_copy(key)) = collector.at;
+	MemoryContextSwitchTo(caller);
+	return collector.at;
+}
+
+/* All the steps at a key.  Reads them under the active snapshot, unless the chain has them. */
+KeySteps *
+row_chain_steps(RowChain *chain, Span key)
+{
+	return row_chain_few_steps(chain, key, PG_INT64_MAX);
+}
+
+/* The entry's step at one of its keys. */
+static bool
+find_at_key(RowChain *chain, const Entry *entry, Span key, Place *place)
+{
+	IndexedSteps *indexed = (IndexedSteps *) row_chain_steps(chain, key);
+	KeySteps *at = &indexed->at;
+	const Step *wanted = &(Step){unconstify(Entry *, entry)};
+	Step **found;
+
+	if (indexed->by_id == NULL)
+	{
+		indexed->by_id = MemoryContextAllocHuge(chain->context, at->count * sizeof(Step *));
+		for (int i = 0; i < at->count; i++)
+			indexed->by_id[i] = &at->steps[i];
+		qsort(indexed->by_id, at->count, sizeof(Step *), compare_ids_indirectly);
+	}
+	found = bsearch(&wanted, indexed->by_id, at->count, sizeof(Step *), compare_ids_indirectly);
+	if (found != NULL)
+		*place = (Place){at, (int) (*found - at->steps)};
+	return found != NULL;
+}
+
+/* The entry's step at its pk.  False if the chain's filter leaves the entry out. */
+bool
+row_chain_find(RowChain *chain, const Entry *entry, Place *place)
+{
+	return find_at_key(chain, entry, entry->pk, place);
 }
 
 /*
@@ -155,7 +222,7 @@ trail_find(Trail *trail, const Entry *entry, Place *place)
  * key change are steps.
  */
 bool
-trail_move(Trail *trail, Place *place, int direction)
+row_chain_move(RowChain *chain, Place *place, int direction)
 {
 	Step *here = place_step(*place);
 	Move outward = direction > 0 ? MOVE_LEAVE : MOVE_ENTER;
@@ -164,16 +231,16 @@ trail_move(Trail *trail, Place *place, int direction)
 
 	CHECK_FOR_INTERRUPTS();
 	if (here->move == outward && entry_changes_key(here->entry))
-	{
-		Place *other_half;
+		return find_at_key(chain, here->entry,
+						   direction > 0 ? here->entry->pk : here->entry->old_pk, place);
+	if (next.index < 0 || next.index == next.at->count)
+		return false;
 
-		trail_steps(trail, direction > 0 ? here->entry->pk : here->entry->old_pk);
-		if ((other_half = spanmap_get(trail->moves, move_name(here->entry->id, inward))) == NULL)
-			return false;
-		next = *other_half;
-	}
-	else if (next.index < 0 || next.index == next.at->count ||
-			 (place_step(next)->move == inward && entry_changes_key(place_step(next)->entry)))
+	/* A row that moved out before, or moves in afterwards, is another. */
+	if (place_step(next)->move == inward && entry_changes_key(place_step(next)->entry))
+		return false;
+	if (chain->order == CHAIN_BY_TRANSACTION &&
+		!same_transaction(here->entry, place_step(next)->entry))
 		return false;
 	*place = next;
 	return true;
@@ -181,20 +248,20 @@ trail_move(Trail *trail, Place *place, int direction)
 
 /* The entries of the row that took this step, oldest first. */
 List *
-trail_through(Trail *trail, Place place)
+row_chain_entries(RowChain *chain, Place place)
 {
 	Step *start = place_step(place);
 	List *entries = NIL;
 
 	/* Only an edited log could lead in a circle. */
-	while (trail_move(trail, &place, -1))
+	while (row_chain_move(chain, &place, -1))
 		if (place_step(place) == start)
 			break;
 	start = place_step(place);
 	do
 	{
-		if (entries == NIL || ((Entry *) llast(entries))->id != place_step(place)->entry->id)
+		if (entries == NIL || compare_entries(llast(entries), place_step(place)->entry) != 0)
 			entries = lappend(entries, place_step(place)->entry);
-	} while (trail_move(trail, &place, 1) && place_step(place) != start);
+	} while (row_chain_move(chain, &place, 1) && place_step(place) != start);
 	return entries;
 }

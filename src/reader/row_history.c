@@ -8,12 +8,10 @@
 
 #include "reader/row_history.h"
 
-#define CONTEXT_COLUMNS ", author::text, op_type, op_note, revision_id"
-
 typedef struct Ranked
 {
 	Entry *entry;
-	int64 rank; /* the highest id so far on its row's trail */
+	int64 rank; /* the highest id so far on its row's chain */
 	int position;
 } Ranked;
 
@@ -31,16 +29,15 @@ compare_ranks(const ListCell *left, const ListCell *right)
 /* What has been found in one of the table's logs. */
 typedef struct Finder
 {
-	Oid log;
-	const char *name;
-	Trail *trail;
+	EntryFilter filter;
+	RowChain *chain;
 	SpanMap *seen; /* entries, by id */
 	List *ranked;
 } Finder;
 
 static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
 
-/* Where a row's trail ends in one log, the nearest step at its key may be in another. */
+/* Where a row's chain ends in one log, the nearest step at its key may be in another. */
 static void
 cross_logs(const Timeline *table, List *finders, const Entry *end, int direction)
 {
@@ -51,7 +48,7 @@ cross_logs(const Timeline *table, List *finders, const Entry *end, int direction
 	ListCell *cell;
 
 	foreach(cell, finders)
-		for (Place place = {trail_steps(((Finder *) lfirst(cell))->trail, key)};
+		for (Place place = {row_chain_steps(((Finder *) lfirst(cell))->chain, key)};
 			 place.index < place.at->count; place.index++)
 		{
 			int64 distance = (place_step(place)->entry->changed_at - end->changed_at) * direction;
@@ -81,7 +78,7 @@ add_row(const Timeline *table, List *finders, Finder *finder, Place place)
 	check_stack_depth();
 	if (spanmap_get(finder->seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
 		return;
-	entries = trail_through(finder->trail, place);
+	entries = row_chain_entries(finder->chain, place);
 	foreach(cell, entries)
 	{
 		Entry *entry = lfirst(cell);
@@ -104,7 +101,7 @@ add_row(const Timeline *table, List *finders, Finder *finder, Place place)
 static void
 add_rows(const Timeline *table, List *finders, Finder *finder, Span key)
 {
-	for (Place place = {trail_steps(finder->trail, key)}; place.index < place.at->count;
+	for (Place place = {row_chain_steps(finder->chain, key)}; place.index < place.at->count;
 		 place.index++)
 		add_row(table, finders, finder, place);
 }
@@ -131,14 +128,15 @@ report_key_change(const Timeline *table, int elevel)
 }
 
 static Finder *
-finder_new(const Timeline *table, Oid log)
+finder_new(const Timeline *table, Oid log, LogColumnSet columns, HistoryUse use)
 {
 	Finder *finder = palloc(sizeof(Finder));
-	const char *name = open_full_log(log)->name;
 
-	*finder =
-		(Finder){log, name, trail_of_table(name, table->relid, trail_condition(), CONTEXT_COLUMNS),
-				 spanmap_new(0)};
+	/* Where a key need not be unique, ids that disagree with the clock prove nothing. */
+	bool by_id = use == HISTORY_TO_READ && table->coverage->why_not_rows == NULL;
+
+	*finder = (Finder){{open_full_log(log)->relid, columns, table->relid}, .seen = spanmap_new(0)};
+	finder->chain = row_chain_open(&finder->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
 	return finder;
 }
 
@@ -148,7 +146,7 @@ search_log(Timeline *table, List *finders, Finder *finder, Span key)
 	ListCell *cell;
 
 	add_rows(table, finders, finder, key);
-	foreach(cell, other_spellings(table, key, finder->name, trail_condition()))
+	foreach(cell, other_spellings(table, key, &finder->filter))
 		add_rows(table, finders, finder, span_of(lfirst(cell)));
 }
 
@@ -158,7 +156,7 @@ history_of(Finder *finder)
 	History *history = palloc(sizeof(History));
 	ListCell *cell;
 
-	*history = (History){finder->log, finder->trail->desc};
+	*history = (History){finder->filter.log};
 	list_sort(finder->ranked, compare_ranks);
 	foreach(cell, finder->ranked)
 		history->entries = lappend(history->entries, ((Ranked *) lfirst(cell))->entry);
@@ -166,16 +164,35 @@ history_of(Finder *finder)
 }
 
 /*
- * For a call whose first arguments are a table and a key: a History for each log that the
- * table has written to.  "elevel" is for saying that some entries cannot be found.
+ * A History for each log that the table has written to, of every row that ever had the key.
+ * They last as long as the current memory context.
  */
 List *
-histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
+row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 {
 	List *finders = NIL;
 	List *histories = NIL;
-	Span key;
 	ListCell *cell;
+
+	foreach(cell, list_union_oid(table->state->logs, table->coverage->logs))
+		finders = lappend(finders, finder_new(table, lfirst_oid(cell), columns, use));
+	foreach(cell, finders)
+		search_log(table, finders, lfirst(cell), key);
+	foreach(cell, finders)
+		histories = lappend(histories, history_of(lfirst(cell)));
+	if (histories == NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("the log of %s was dropped", table->name));
+	report_key_change(table, use == HISTORY_TO_ERASE ? WARNING : NOTICE);
+	return histories;
+}
+
+/* row_histories() for a call whose first arguments are a table and a key. */
+List *
+histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns, HistoryUse use)
+{
+	List *histories;
+	Span key;
 
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
@@ -185,16 +202,7 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel)
 	if ((key = key_of_argument(*table, fcinfo, 1)).data == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the key must not be empty"));
-	foreach(cell, list_union_oid((*table)->state->logs, (*table)->coverage->logs))
-		finders = lappend(finders, finder_new(*table, lfirst_oid(cell)));
-	foreach(cell, finders)
-		search_log(*table, finders, lfirst(cell), key);
-	foreach(cell, finders)
-		histories = lappend(histories, history_of(lfirst(cell)));
-	if (histories == NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("the log of %s was dropped", (*table)->name));
-	report_key_change(*table, elevel);
+	histories = row_histories(*table, key, columns, use);
 	timeline_close(*table);
 	return histories;
 }

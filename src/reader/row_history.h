@@ -8,10 +8,17 @@
 typedef struct History
 {
 	Oid log;
-	TupleDesc desc; /* of the entries' tuples */
-	List *entries;
+	List *entries; /* in the order of the changes, with their columns put aside */
 } History;
 
-extern List *histories_of_call(FunctionCallInfo fcinfo, Timeline **table, int elevel);
+typedef enum HistoryUse
+{
+	HISTORY_TO_READ, /* refused if the order is in doubt; a notice if entries are out of reach */
+	HISTORY_TO_ERASE /* any order will do; a warning if entries are out of reach */
+} HistoryUse;
+
+extern List *row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use);
+extern List *histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns,
+							   HistoryUse use);
 
 #endif

@@ -22,15 +22,12 @@ table_reference(Oid relid)
 					qualified_name(relid));
 }
 
-/* From a tuple that starts with "*" to values indexed like the table's columns. */
+/* From a row that starts with "*" to values indexed like the table's columns. */
 NullableDatum *
-row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc)
+row_of_values(const Timeline *table, const Datum *values, const bool *isnull)
 {
 	NullableDatum *row = palloc(table->desc->natts * sizeof(NullableDatum));
-	Datum *values = palloc(desc->natts * sizeof(Datum));
-	bool *isnull = palloc(desc->natts * sizeof(bool));
 
-	heap_deform_tuple(tuple, desc, values, isnull);
 	for (int i = 0, next = 0; i < table->desc->natts; i++)
 	{
 		bool dropped = TupleDescAttr(table->desc, i)->attisdropped;
@@ -40,6 +37,17 @@ row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc)
 		next += !dropped;
 	}
 	return row;
+}
+
+/* The same for a tuple. */
+NullableDatum *
+row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc)
+{
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *isnull = palloc(desc->natts * sizeof(bool));
+
+	heap_deform_tuple(tuple, desc, values, isnull);
+	return row_of_values(table, values, isnull);
 }
 
 Span
@@ -234,26 +242,30 @@ has_one_spelling(Form_pg_attribute attr)
 											 ObjectIdGetDatum(cached->btree_opintype)));
 }
 
-typedef struct Search
+/* A key's text in some entries. */
+typedef struct Spelling
+{
+	char *text;
+	TimestampTz last_used;
+} Spelling;
+
+typedef struct SpellingSearch
 {
 	Timeline *table;
-	Datum *values;
+	Span key;
+	Datum *values; /* of the key */
 	MemoryContext context;
-	List *found;
-} Search;
+	SpanMap *by_text;
+	List *found; /* of Spelling */
+} SpellingSearch;
 
-static void
-compare_spelling(HeapTuple row, TupleDesc desc, void *arg)
+static bool
+equals_key(const SpellingSearch *search, Span text)
 {
-	Search *search = arg;
 	Timeline *table = search->table;
 	Datum *values = palloc(table->key_count * sizeof(Datum));
-	bool isnull;
-	Span key = span_of_text(SPI_getbinval(row, desc, 1, &isnull));
 
-	if (!had_same_key(table, DatumGetTimestampTz(SPI_getbinval(row, desc, 2, &isnull))))
-		return;
-	key_values(table, key, values);
+	key_values(table, text, values);
 	for (int i = 0; i < table->key_count; i++)
 	{
 		Form_pg_attribute attr = TupleDescAttr(table->desc, table->key[i]);
@@ -261,56 +273,85 @@ compare_spelling(HeapTuple row, TupleDesc desc, void *arg)
 
 		if (!DatumGetBool(FunctionCall2Coll(&cached->eq_opr_finfo, attr->attcollation, values[i],
 											search->values[i])))
-			return;
+			return false;
 	}
-	MemoryContextSwitchTo(search->context);
-	search->found = lappend(search->found, span_to_cstring(key));
+	return true;
+}
+
+static void
+note_spelling(SpellingSearch *search, Span text, TimestampTz time)
+{
+	Spelling *spelling;
+
+	if (text.data == NULL || span_equal(text, search->key) || !had_same_key(search->table, time))
+		return;
+	if ((spelling = spanmap_get(search->by_text, text)) != NULL)
+		spelling->last_used = Max(spelling->last_used, time);
+	else if (equals_key(search, text))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(search->context);
+
+		spelling = palloc(sizeof(Spelling));
+		*spelling = (Spelling){span_to_cstring(text), time};
+		*spanmap_slot(search->by_text, span_of(spelling->text)) = spelling;
+		search->found = lappend(search->found, spelling);
+		MemoryContextSwitchTo(caller);
+	}
+}
+
+static bool
+note_spellings(const Entry *entry, void *search)
+{
+	note_spelling(search, entry->pk, entry->changed_at);
+	note_spelling(search, entry->old_pk, entry->changed_at);
+	return true;
+}
+
+static int
+compare_last_use(const ListCell *a, const ListCell *b)
+{
+	return timestamptz_cmp_internal(((Spelling *) lfirst(a))->last_used,
+									((Spelling *) lfirst(b))->last_used);
 }
 
 /* A number's spellings differ in trailing zeros, so they lie together in the key's index. */
 static void
-narrow_to_number(Sql *query, Datum number)
+narrow_to_number(EntryFilter *filter, Datum number)
 {
 	char *shortest = DatumGetCString(
 		DirectFunctionCall1(numeric_out, DirectFunctionCall1(numeric_trim_scale, number)));
-	char *from = sql_parameter(query, TEXTOID, CStringGetTextDatum(shortest));
-	char *to = sql_parameter(
-		query, TEXTOID,
-		CStringGetTextDatum(psprintf(strchr(shortest, '.') ? "%s1" : "%s.1", shortest)));
 
-	sql_append(
-		query,
-		" AND (pk COLLATE \"C\" BETWEEN %1$s AND %2$s OR old_pk COLLATE \"C\" BETWEEN %1$s AND %2$s)",
-		from, to);
+	filter->first_key = shortest;
+	filter->last_key = psprintf(strchr(shortest, '.') ? "%s1" : "%s.1", shortest);
 }
 
 /*
  * Equal keys can differ in text, as 1.0 and 1.00 do, or two cases of a citext.  This gives
- * the key's other texts in the entries that meet a trail's condition.  No index helps, but
- * for most types there is nothing to search for.
+ * the key's other texts in the filter's entries, as C strings, the one used last at the end.
+ * No index helps, but for most types there is nothing to search for.
  */
 List *
-other_spellings(Timeline *table, Span key, const char *log, const Sql *condition)
+other_spellings(Timeline *table, Span key, const EntryFilter *entries)
 {
-	Search search = {table, palloc(table->key_count * sizeof(Datum)), CurrentMemoryContext};
-	Sql query = *condition;
+	SpellingSearch search = {table, key, palloc(table->key_count * sizeof(Datum)),
+							 CurrentMemoryContext};
+	EntryFilter filter = *entries;
+	List *texts = NIL;
 	bool exact = true;
+	ListCell *cell;
 
 	for (int i = 0; i < table->key_count; i++)
 		exact &= has_one_spelling(TupleDescAttr(table->desc, table->key[i]));
 	if (exact)
 		return NIL;
 	key_values(table, key, search.values);
-	query.values[0] = span_to_text(key);
-	initStringInfo(&query.text);
-	sql_append(&query,
-			   "SELECT spelling, max(coalesce(changed_at, stamp)) FROM %s, "
-			   "LATERAL (VALUES (pk), (old_pk)) AS keys (spelling) "
-			   "WHERE spelling <> $1 AND rel = %u::oid AND %s",
-			   log, table->relid, condition->text.data);
+	search.by_text = spanmap_new(0);
+	filter.columns = 0;
 	if (table->key_count == 1 && table->codecs[table->key[0]].base_type == NUMERICOID)
-		narrow_to_number(&query, search.values[0]);
-	sql_append(&query, " GROUP BY 1 ORDER BY 2");
-	sql_each_row(&query, compare_spelling, &search);
-	return search.found;
+		narrow_to_number(&filter, search.values[0]);
+	entries_scan(&filter, note_spellings, &search);
+	list_sort(search.found, compare_last_use);
+	foreach(cell, search.found)
+		texts = lappend(texts, ((Spelling *) lfirst(cell))->text);
+	return texts;
 }

@@ -21,13 +21,15 @@ place_of(Undoer *undoer, const Entry *entry)
 	if (undoer->chain == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(undoer->context);
+		EntryFilter filter = {.log = undoer->table->coverage->plan->log->relid,
+							  .columns = VALUE_COLUMNS,
+							  .table = undoer->table->relid};
 
-		undoer->chain = trail_of_table(undoer->table->coverage->plan->log->name,
-									   undoer->table->relid, trail_condition(), "");
+		undoer->chain = row_chain_open(&filter, CHAIN_BY_ID);
 		MemoryContextSwitchTo(caller);
 	}
-	trail_reset(undoer->chain);
-	if (!trail_find(undoer->chain, entry, &place))
+	row_chain_reset(undoer->chain);
+	if (!row_chain_find(undoer->chain, entry, &place))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("cannot revert: entry " INT64_FORMAT " was removed meanwhile", entry->id));
 	return place;
@@ -60,7 +62,7 @@ next_change(Undoer *undoer, const Entry *entry, int column)
 
 	PushActiveSnapshot(GetTransactionSnapshot());
 	place = place_of(undoer, entry);
-	while (change == NULL && trail_move(undoer->chain, &place, 1))
+	while (change == NULL && row_chain_move(undoer->chain, &place, 1))
 	{
 		if (place_step(place)->entry->id == entry->id)
 			continue;

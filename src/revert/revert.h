@@ -66,8 +66,8 @@ typedef struct Undoer
 	bool undoes_some_columns; /* "columns" or "ignore" was given */
 	bool undoes_whole_key;
 
-	SpanMap *plans; /* by the statement's shape */
-	Trail *chain;	/* opened when first needed */
+	SpanMap *plans;	 /* by the statement's shape */
+	RowChain *chain; /* opened when first needed */
 } Undoer;
 
 /* The entries to undo. */
@@ -77,7 +77,6 @@ typedef struct Selection
 	int64 last_id_before; /* the newest entry that the log had */
 	List *undoers;
 	Tuplesortstate *entries; /* newest first */
-	TupleDesc desc;
 	int count;
 	int position; /* of the one read last */
 } Selection;

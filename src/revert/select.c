@@ -7,33 +7,17 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_type.h"
 #include "lib/qunique.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "journal/removed_revisions.h"
+#include "reader/key_scan.h"
 #include "revert/revert.h"
 
 /* Four numbers give an entry's place in the order. */
 #define SORT_KEY_SIZE (4 * sizeof(int64))
-
-typedef struct Bounds
-{
-	bool given;
-	int64 first;
-	int64 last;
-} Bounds;
-
-typedef struct EntryFilter
-{
-	Sql *condition;
-	const int64 *ids;
-	int id_count;
-	const char *revision_id;
-} EntryFilter;
 
 /* What a first look at the chosen entries finds. */
 typedef struct Survey
@@ -46,8 +30,6 @@ typedef struct Survey
 	bool *found;	   /* for each of the filter's ids */
 	Bounds id;
 	Bounds stamp;
-	Selection *selection;
-	Span last_key; /* with its table */
 } Survey;
 
 typedef struct TableSpan
@@ -71,16 +53,15 @@ compare_ids(const void *a, const void *b)
 static EntryFilter
 filter_for(const RevertRequest *request)
 {
-	static const char *const tests[] = {"id = $1", "transaction_id = $1", "revision_id = $1",
-										"id = ANY ($1)"};
-	static const Oid types[] = {INT8OID, INT8OID, TEXTOID, INT8ARRAYOID};
-	EntryFilter filter = {sql_new()};
+	EntryFilter filter = {.log = request->log};
 
-	sql_parameter(filter.condition, types[request->scope], request->chosen);
-	sql_append(filter.condition, "%s", tests[request->scope]);
-	if (request->scope == SCOPE_REVISION)
+	if (request->scope == SCOPE_ENTRY)
+		filter.id = BOUNDS_EXACTLY(DatumGetInt64(request->chosen));
+	else if (request->scope == SCOPE_TRANSACTION)
+		filter.transaction_id = BOUNDS_EXACTLY(DatumGetInt64(request->chosen));
+	else if (request->scope == SCOPE_REVISION)
 		filter.revision_id = TextDatumGetCString(request->chosen);
-	else if (request->scope == SCOPE_ENTRIES)
+	else
 	{
 		ArrayType *array = DatumGetArrayTypePCopy(request->chosen);
 		int64 *ids = (int64 *) ARR_DATA_PTR(array);
@@ -91,8 +72,7 @@ filter_for(const RevertRequest *request)
 		filter.id_count = (int) qunique(ids, count, sizeof(int64), compare_ids);
 	}
 	if (!request->stamp.isnull)
-		sql_append(filter.condition, " AND stamp = %s",
-				   sql_parameter(filter.condition, TIMESTAMPTZOID, request->stamp.value));
+		filter.stamp = BOUNDS_EXACTLY(DatumGetTimestampTz(request->stamp.value));
 	return filter;
 }
 
@@ -109,33 +89,30 @@ describe_choice(const RevertRequest *request)
 static void
 widen(Bounds *bounds, int64 value)
 {
-	*bounds = bounds->given ? (Bounds){true, Min(bounds->first, value), Max(bounds->last, value)}
-							: (Bounds){true, value, value};
+	*bounds = bounds->given ? BOUNDS_BETWEEN(Min(bounds->first, value), Max(bounds->last, value))
+							: BOUNDS_EXACTLY(value);
 }
 
 static void
-note_table(Survey *survey, Oid rel, const Entry *entry)
+note_table(Survey *survey, const Entry *entry)
 {
 	TableSpan *table;
 	ListCell *cell;
 
 	foreach(cell, survey->tables)
-		if ((table = lfirst(cell))->relid == rel)
+		if ((table = lfirst(cell))->relid == entry->rel)
 		{
 			table->oldest = Min(table->oldest, entry->changed_at);
 			return;
 		}
 	table = palloc(sizeof(TableSpan));
-	*table = (TableSpan){rel, entry->changed_at};
+	*table = (TableSpan){entry->rel, entry->changed_at};
 	survey->tables = lappend(survey->tables, table);
 }
 
-static void
-survey_entry(HeapTuple row, TupleDesc desc, void *arg)
+static bool
+survey_entry(const Entry *entry, void *arg)
 {
-	const Entry *entry = (check_entry_columns(desc), entry_read(row, desc));
-	bool isnull;
-	Oid rel = DatumGetObjectId(SPI_getbinval(row, desc, desc->natts, &isnull));
 	Survey *survey = arg;
 	const EntryFilter *filter = survey->filter;
 	MemoryContext caller = MemoryContextSwitchTo(survey->context);
@@ -149,7 +126,7 @@ survey_entry(HeapTuple row, TupleDesc desc, void *arg)
 		*spanmap_slot(survey->last_ids, span_copy(SPAN_OF_VARIABLE(name))) = last_id;
 	}
 	*last_id = Max(*last_id, entry->id);
-	note_table(survey, rel, entry);
+	note_table(survey, entry);
 	widen(&survey->id, entry->id);
 	widen(&survey->stamp, entry->stamp);
 	if (filter->id_count > 0)
@@ -165,6 +142,7 @@ survey_entry(HeapTuple row, TupleDesc desc, void *arg)
 		survey->found[id - filter->ids] = true;
 	}
 	MemoryContextSwitchTo(caller);
+	return true;
 }
 
 /* Undoing only a part of what the caller named would go unnoticed. */
@@ -216,41 +194,25 @@ undoer_of(const Selection *selection, Oid relid)
 	elog(ERROR, "table %u was not among those of the chosen entries", relid);
 }
 
-static void
-put_descending(StringInfo record, int64 value)
-{
-	pq_sendint64(record, ~((uint64) value ^ (UINT64CONST(1) << 63)));
-}
-
 /*
  * Commands give the order, except where a BEFORE trigger freed a key for the command that
  * fired it.  The steps at that key show it, and those entries go ahead of the command.
  */
 static void
-sort_steps(Oid rel, Step *steps, int count, TupleDesc desc, void *arg)
+sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, bool starts_key,
+		   MemoryContext per_entry)
 {
-	Survey *survey = arg;
-	Selection *selection = survey->selection;
-	const Entry *first = steps[0].entry;
+	const Entry *first = group->steps[0].entry;
 	TransactionName name = {first->transaction_id, first->stamp};
 	const int64 *last_id = spanmap_get(survey->last_ids, SPAN_OF_VARIABLE(name));
-	bool deferrable_key = undoer_of(selection, rel)->deferrable_key;
-	Span key = row_name(undoer_of(selection, rel), step_key(&steps[0]));
-	bool starts_key = !span_equal(key, survey->last_key);
-	MemoryContext caller = MemoryContextSwitchTo(survey->context);
+	bool deferrable_key = undoer_of(selection, first->rel)->deferrable_key;
+	MemoryContext caller = MemoryContextSwitchTo(per_entry);
 	int64 latest = PG_INT64_MAX;
 
-	if (selection->desc == NULL)
-		selection->desc = CreateTupleDescCopy(desc);
-	if (survey->last_key.data != NULL)
-		pfree(unconstify(char *, survey->last_key.data));
-	survey->last_key = span_copy(key);
-	MemoryContextSwitchTo(caller);
-
 	Assert(last_id != NULL);
-	for (int i = count - 1; i >= 0; i--)
+	for (int i = group->count - 1; i >= 0; i--)
 	{
-		const Step *step = &steps[i];
+		const Step *step = &group->steps[i];
 		const Entry *entry = step->entry;
 		StringInfo record;
 
@@ -260,31 +222,38 @@ sort_steps(Oid rel, Step *steps, int count, TupleDesc desc, void *arg)
 		if (step->move == MOVE_ENTER && entry_changes_key(entry))
 			continue;
 
+		/* The complement of a number sorts the other way. */
 		record = record_new();
-		put_descending(record, *last_id);
-		put_descending(record, (latest * 2 - (latest < entry->command)));
-		put_descending(record, entry->command);
-		put_descending(record, entry->id);
+		record_put_sortable(record, ~*last_id);
+		record_put_sortable(record, ~(latest * 2 - (latest < entry->command)));
+		record_put_sortable(record, ~entry->command);
+		record_put_sortable(record, ~entry->id);
 		pq_sendbyte(record, step->uncertain);
 		pq_sendbyte(record, starts_key && i == 0);
-		pq_sendint32(record, rel);
-		record_put_span(record, (Span){(char *) entry->tuple->t_data, (int) entry->tuple->t_len});
-		spool_put(selection->entries, record);
+		record_put_entry(record, entry);
+		record_sort_put(selection->entries, record);
 		selection->count++;
-		pfree(record->data);
+		MemoryContextReset(per_entry);
 	}
+	MemoryContextSwitchTo(caller);
 }
 
 static void
-sort_entries(Selection *selection, Survey *survey)
+sort_entries(Selection *selection, const Survey *survey)
 {
-	Sql *condition = survey->filter->condition;
+	MemoryContext per_entry =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
+	EntryFilter filter = *survey->filter;
+	KeyScan *scan;
+	StepGroup group;
 
-	sql_append(condition, " AND id >= %s",
-			   sql_parameter(condition, INT8OID, Int64GetDatum(survey->id.first)));
-	sql_append(condition, " AND id <= %s",
-			   sql_parameter(condition, INT8OID, Int64GetDatum(survey->id.last)));
-	each_key(selection->log->name, condition, sort_steps, survey);
+	filter.id = survey->id;
+	filter.columns = VALUE_COLUMNS;
+	scan = key_scan_begin(&filter, GROUPS_IN_ORDER);
+	for (bool starts_key = true; key_scan_next(scan, &group); starts_key = group.ends_key)
+		sort_steps(selection, survey, &group, starts_key, per_entry);
+	key_scan_end(scan);
+	MemoryContextDelete(per_entry);
 	tuplesort_performsort(selection->entries);
 }
 
@@ -294,26 +263,17 @@ select_entries(const RevertRequest *request)
 {
 	Selection *selection = palloc0(sizeof(Selection));
 	EntryFilter filter = filter_for(request);
-	Survey survey = {request,
-					 &filter,
-					 CurrentMemoryContext,
-					 spanmap_new(0),
-					 .found = palloc0(filter.id_count * sizeof(bool)),
-					 .selection = selection};
-	Sql query;
+	Survey survey = {request, &filter, CurrentMemoryContext, spanmap_new(0),
+					 .found = palloc0(filter.id_count * sizeof(bool))};
 	ListCell *cell;
 
 	selection->log = open_full_log(request->log);
-	selection->entries = spool_new(true);
+	selection->entries = record_sort_new(true);
 	refuse_row_security(request->log);
 	if (request->scope == SCOPE_ENTRIES && filter.id_count == 0)
 		return selection;
 
-	query = *filter.condition;
-	initStringInfo(&query.text);
-	sql_append(&query, "SELECT " ENTRY_COLUMNS ", rel::oid FROM %s WHERE %s", selection->log->name,
-			   filter.condition->text.data);
-	sql_each_row(&query, survey_entry, &survey);
+	entries_scan(&filter, survey_entry, &survey);
 	require_whole_choice(&survey, selection->log);
 	foreach(cell, survey.tables)
 	{
@@ -323,10 +283,7 @@ select_entries(const RevertRequest *request)
 			lappend(selection->undoers, open_undoer(selection->log, table->relid, table->oldest));
 	}
 	sort_entries(selection, &survey);
-	query = *sql_new();
-	sql_append(&query, "SELECT max(id) FROM %s", selection->log->name);
-	sql_run(&query, true);
-	selection->last_id_before = DatumGetInt64(sql_value(0, 0).value);
+	selection->last_id_before = last_entry_id(request->log);
 	return selection;
 }
 
@@ -343,13 +300,11 @@ next_record(Tuplesortstate *sort, StringInfo record, bool forward)
 {
 	Datum value;
 	bool isnull;
-	Span bytes;
 
 	CHECK_FOR_INTERRUPTS();
 	if (!tuplesort_copy_step(sort, forward, &value, &isnull))
 		return false;
-	bytes = span_of_text(value);
-	*record = (StringInfoData){unconstify(char *, bytes.data), bytes.len};
+	*record = record_of_bytes(span_of_text(value));
 	return true;
 }
 
@@ -358,8 +313,6 @@ bool
 next_selected(Selection *selection, Selected *selected, bool newest_first)
 {
 	StringInfoData record;
-	HeapTuple tuple;
-	Span bytes;
 
 	if (!next_record(selection->entries, &record, newest_first))
 	{
@@ -371,11 +324,7 @@ next_selected(Selection *selection, Selected *selected, bool newest_first)
 	pq_getmsgbytes(&record, SORT_KEY_SIZE);
 	selected->uncertain = pq_getmsgbyte(&record);
 	selected->earliest = pq_getmsgbyte(&record);
-	selected->undoer = undoer_of(selection, pq_getmsgint(&record, sizeof(Oid)));
-	bytes = span_copy(record_get_span(&record)); /* to align it */
-	tuple = palloc0(sizeof(HeapTupleData));
-	tuple->t_data = (HeapTupleHeader) unconstify(char *, bytes.data);
-	tuple->t_len = bytes.len;
-	selected->entry = entry_read(tuple, selection->desc);
+	selected->entry = record_get_entry(&record);
+	selected->undoer = undoer_of(selection, selected->entry->rel);
 	return true;
 }

@@ -7,9 +7,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "utils/memutils.h"
 
+#include "reader/key_scan.h"
 #include "revert/revert.h"
 #include "util/transaction.h"
 
@@ -36,30 +36,19 @@ is_own_entry(const Entry *entry, void *commands)
 	return revert_commands_find(commands, entry->command, &undone_id);
 }
 
-typedef struct CommandCheck
+static bool
+has_key(const Entry *entry, void *arg)
 {
-	RevertCommands *own;
-	bool others_wrote;
-} CommandCheck;
-
-static void
-note_command(HeapTuple row, TupleDesc desc, void *arg)
-{
-	CommandCheck *check = arg;
-	bool isnull;
-	int64 undone_id;
-
-	check->others_wrote |= !revert_commands_find(
-		check->own, DatumGetCommandId(SPI_getbinval(row, desc, 1, &isnull)), &undone_id);
+	return entry->pk.data != NULL;
 }
 
 static void
-refuse_change(Oid rel, const Step *step, const char *what)
+refuse_change(const Step *step, const char *what)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
 		errmsg("cannot revert: a trigger or foreign key %s row %s of %s after it was put back",
-			   what, span_to_cstring(step_key(step)), qualified_name(rel)),
+			   what, span_to_cstring(step_key(step)), qualified_name(step->entry->rel)),
 		errhint("Disable that trigger in the transaction that reverts, or revert entry by entry."));
 }
 
@@ -103,7 +92,7 @@ apply_entry(RestoredValues *values, const Entry *entry, bool own)
 }
 
 static void
-check_key(Oid rel, Step *steps, int count, TupleDesc desc, void *commands)
+check_key(Step *steps, int count, void *commands)
 {
 	RestoredValues values = {CurrentMemoryContext, NIL, spanmap_new(0)};
 	MemoryContext per_entry;
@@ -127,13 +116,13 @@ check_key(Oid rel, Step *steps, int count, TupleDesc desc, void *commands)
 	if (last_own == NULL)
 		return;
 	if ((last_own->move == MOVE_LEAVE) != (steps[count - 1].move == MOVE_LEAVE))
-		refuse_change(rel, last_own, last_own->move == MOVE_LEAVE ? "inserted" : "removed");
+		refuse_change(last_own, last_own->move == MOVE_LEAVE ? "inserted" : "removed");
 	foreach(cell, last_own->move == MOVE_LEAVE ? NIL : values.all)
 	{
 		RestoredValue *value = lfirst(cell);
 
 		if (value->replaced)
-			refuse_change(rel, last_own,
+			refuse_change(last_own,
 						  psprintf("changed column \"%s\" in", span_to_cstring(value->column)));
 	}
 }
@@ -142,20 +131,14 @@ check_key(Oid rel, Step *steps, int count, TupleDesc desc, void *commands)
 void
 check_trigger_effects(const Selection *selection, const Attempt *attempt)
 {
-	CommandCheck check = {attempt->commands};
-	Sql *condition = sql_new();
-	Sql commands;
-
-	sql_parameter(condition, INT8OID, Int64GetDatum(selection->last_id_before));
-	sql_parameter(condition, INT8OID, Int64GetDatum(top_transaction_id()));
-	sql_append(condition, "id > $1 AND transaction_id = $2 AND pk IS NOT NULL");
+	EntryFilter filter = {.log = selection->log->relid,
+						  .id = BOUNDS_FROM(selection->last_id_before + 1),
+						  .transaction_id = BOUNDS_EXACTLY(top_transaction_id()),
+						  .accept = has_key};
 
 	/* Mostly every entry is the revert's own, and then no value needs to be read. */
-	commands = *condition;
-	initStringInfo(&commands.text);
-	sql_append(&commands, "SELECT command_id FROM %s WHERE %s", selection->log->name,
-			   condition->text.data);
-	sql_each_row(&commands, note_command, &check);
-	if (check.others_wrote)
-		each_key(selection->log->name, condition, check_key, attempt->commands);
+	if (entries_scan(&filter, is_own_entry, attempt->commands))
+		return;
+	filter.columns = VALUE_COLUMNS;
+	each_key(&filter, check_key, attempt->commands);
 }

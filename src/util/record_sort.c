@@ -12,7 +12,7 @@
 #include "util/record_sort.h"
 
 Tuplesortstate *
-spool_new(bool rereadable)
+record_sort_new(bool rereadable)
 {
 	return tuplesort_begin_datum(BYTEAOID, lookup_type_cache(BYTEAOID, TYPECACHE_LT_OPR)->lt_opr,
 								 InvalidOid, false, work_mem, NULL,
@@ -26,6 +26,20 @@ record_new(void)
 
 	pq_begintypsend(record);
 	return record;
+}
+
+/* Empties a record for its next use. */
+void
+record_reset(StringInfo record)
+{
+	record->len = VARHDRSZ;
+}
+
+/* So that negative numbers sort first. */
+void
+record_put_sortable(StringInfo record, int64 value)
+{
+	pq_sendint64(record, (uint64) value ^ (UINT64CONST(1) << 63));
 }
 
 void
@@ -46,23 +60,44 @@ record_get_span(StringInfo record)
 }
 
 void
-spool_put(Tuplesortstate *spool, StringInfo record)
+record_sort_put(Tuplesortstate *sort, StringInfo record)
 {
-	tuplesort_putdatum(spool, PointerGetDatum(pq_endtypsend(record)), false);
+	tuplesort_putdatum(sort, PointerGetDatum(pq_endtypsend(record)), false);
 }
 
 /* After tuplesort_performsort().  The record is in the current memory context. */
 bool
-spool_next(Tuplesortstate *spool, StringInfo record)
+record_sort_next(Tuplesortstate *sort, StringInfo record)
 {
 	Datum value;
 	bool isnull;
 	Span bytes;
 
 	CHECK_FOR_INTERRUPTS();
-	if (!tuplesort_copy_next(spool, &value, &isnull))
+	if (!tuplesort_copy_next(sort, &value, &isnull))
 		return false;
 	bytes = span_of_text(value);
-	*record = (StringInfoData){unconstify(char *, bytes.data), bytes.len};
+	*record = record_of_bytes(bytes);
 	return true;
+}
+
+/* For a record that came from record_sort_next(). */
+void
+record_free(StringInfo record)
+{
+	pfree(record->data - VARHDRSZ);
+}
+
+/* What was put into a record, to keep elsewhere than in a sort. */
+Span
+record_bytes(StringInfo record)
+{
+	return (Span){record->data + VARHDRSZ, record->len - VARHDRSZ};
+}
+
+/* A record to read those bytes from. */
+StringInfoData
+record_of_bytes(Span bytes)
+{
+	return (StringInfoData){unconstify(char *, bytes.data), bytes.len};
 }

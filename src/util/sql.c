@@ -5,12 +5,13 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "jit/jit.h"
+#include "optimizer/cost.h"
+#include "tcop/pquery.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
 
 #include "util/sql.h"
-
-#define ROWS_PER_FETCH 100
 
 Sql *
 sql_new(void)
@@ -85,46 +86,150 @@ sql_keep(SPIPlanPtr plan, MemoryContext owner)
 	MemoryContextRegisterResetCallback(owner, callback);
 }
 
-/* Returns the number of rows. */
+/*
+ * For a query that sql_each_slot() will run many times, each time for a few rows.  It gets
+ * one plan, which lasts as long as the current memory context.
+ */
+void
+sql_prepare_look_up(Sql *sql)
+{
+	sql->look_up = sql_prepare(sql, CURSOR_OPT_GENERIC_PLAN | CURSOR_OPT_NO_SCROLL);
+	sql_keep(sql->look_up, CurrentMemoryContext);
+}
+
+/*
+ * Plans and starts the query.  It is never JIT-compiled: that cannot be cancelled, and its
+ * rows go to C code anyway.  A look-up keeps to plain index scans, because statistics from
+ * when the table had few keys would have each look-up read all of it.
+ *
+ * The variables are set directly, as leaving a GUC nest level costs more than a look-up.
+ */
+static Portal
+open_cursor(Sql *sql)
+{
+	const bool jit = jit_enabled;
+	const bool seqscan = enable_seqscan;
+	const bool bitmapscan = enable_bitmapscan;
+	Portal cursor;
+
+	PG_TRY();
+	{
+		jit_enabled = false;
+		if (sql->look_up != NULL)
+		{
+			enable_seqscan = enable_bitmapscan = false;
+			cursor = SPI_cursor_open(NULL, sql->look_up, sql->values, sql->nulls, true);
+		}
+		else
+			cursor = SPI_cursor_open_with_args(NULL, sql->text.data, sql->count, sql->types,
+											   sql->values, sql->nulls, true, CURSOR_OPT_NO_SCROLL);
+	}
+	PG_FINALLY();
+	{
+		jit_enabled = jit;
+		enable_seqscan = seqscan;
+		enable_bitmapscan = bitmapscan;
+	}
+	PG_END_TRY();
+	return cursor;
+}
+
+/* Hands a cursor's rows to a visitor as the executor makes them, so none is copied or held. */
+typedef struct Receiver
+{
+	DestReceiver base;
+	SlotVisitor visit;
+	void *arg;
+	MemoryContext per_row;
+	ResourceOwner caller;
+	bool wants_more;
+} Receiver;
+
+static bool
+receive_row(TupleTableSlot *row, DestReceiver *self)
+{
+	Receiver *receiver = (Receiver *) self;
+	MemoryContext executor = MemoryContextSwitchTo(receiver->per_row);
+	ResourceOwner cursor = CurrentResourceOwner;
+
+	/* What the visitor opens, such as a sort's file, must outlast the cursor. */
+	CurrentResourceOwner = receiver->caller;
+	slot_getallattrs(row);
+	receiver->wants_more = receiver->visit(row, receiver->arg);
+	CurrentResourceOwner = cursor;
+	MemoryContextSwitchTo(executor);
+	MemoryContextReset(receiver->per_row);
+	return receiver->wants_more;
+}
+
+/*
+ * Reads under the active snapshot, and returns false if "visit" ended the query.  What
+ * "visit" allocates is freed after each row.  It may use SPI itself.
+ */
+bool
+sql_each_slot(Sql *sql, SlotVisitor visit, void *arg)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Receiver receiver = {*None_Receiver,
+						 visit,
+						 arg,
+						 AllocSetContextCreate(caller, "rowlog row", ALLOCSET_DEFAULT_SIZES),
+						 CurrentResourceOwner,
+						 true};
+	Portal cursor = open_cursor(sql);
+
+	receiver.base.receiveSlot = receive_row;
+	receiver.base.mydest = DestTuplestore; /* a fetch into DestNone would be a MOVE */
+	PortalRunFetch(cursor, FETCH_FORWARD, FETCH_ALL, &receiver.base);
+	SPI_cursor_close(cursor);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(receiver.per_row);
+	return receiver.wants_more;
+}
+
+/* Returns the number of rows.  As in open_cursor(), nothing is JIT-compiled. */
 uint64
 sql_run(Sql *sql, bool read_only)
 {
-	int result = SPI_execute_with_args(sql->text.data, sql->count, sql->types, sql->values,
-									   sql->nulls, read_only, 0);
+	const bool jit = jit_enabled;
+	int result;
 
+	PG_TRY();
+	{
+		jit_enabled = false;
+		result = SPI_execute_with_args(sql->text.data, sql->count, sql->types, sql->values,
+									   sql->nulls, read_only, 0);
+	}
+	PG_FINALLY();
+	{
+		jit_enabled = jit;
+	}
+	PG_END_TRY();
 	if (result < 0)
 		elog(ERROR, "could not run \"%s\": %s", sql->text.data, SPI_result_code_string(result));
 	return SPI_processed;
 }
 
-/* Reads under the active snapshot.  What "visit" allocates is freed after each row. */
+typedef struct TupleVisitor
+{
+	void (*visit)(HeapTuple row, TupleDesc desc, void *arg);
+	void *arg;
+} TupleVisitor;
+
+static bool
+visit_as_tuple(TupleTableSlot *row, void *arg)
+{
+	TupleVisitor *visitor = arg;
+
+	visitor->visit(ExecCopySlotHeapTuple(row), row->tts_tupleDescriptor, visitor->arg);
+	return true;
+}
+
+/* As sql_each_slot(), for a visitor that wants every row, and as a tuple. */
 void
 sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, void *arg), void *arg)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	MemoryContext per_row = AllocSetContextCreate(caller, "rowlog row", ALLOCSET_DEFAULT_SIZES);
-	Portal cursor = SPI_cursor_open_with_args(NULL, sql->text.data, sql->count, sql->types,
-											  sql->values, sql->nulls, true, CURSOR_OPT_NO_SCROLL);
-	uint64 count;
-
-	do
-	{
-		SPITupleTable *rows;
-
-		SPI_cursor_fetch(cursor, true, ROWS_PER_FETCH);
-		rows = SPI_tuptable;
-		count = SPI_processed;
-		for (uint64 i = 0; i < count; i++)
-		{
-			MemoryContextSwitchTo(per_row);
-			visit(rows->vals[i], rows->tupdesc, arg);
-			MemoryContextReset(per_row);
-		}
-		MemoryContextSwitchTo(caller);
-		SPI_freetuptable(rows);
-	} while (count == ROWS_PER_FETCH);
-	SPI_cursor_close(cursor);
-	MemoryContextDelete(per_row);
+	sql_each_slot(sql, visit_as_tuple, &(TupleVisitor){visit, arg});
 }
 
 /* From the last result.  Both count from 0. */

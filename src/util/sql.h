@@ -13,13 +13,19 @@ typedef struct Sql
 	Oid *types;
 	Datum *values;
 	char *nulls;
+	SPIPlanPtr look_up; /* set by sql_prepare_look_up() */
 } Sql;
+
+/* Gets a row whose values are all extracted.  Returns false to end the query. */
+typedef bool (*SlotVisitor)(TupleTableSlot *row, void *arg);
 
 extern Sql *sql_new(void);
 extern char *sql_parameter(Sql *sql, Oid type, Datum value);
 extern void sql_append(Sql *sql, const char *format, ...) pg_attribute_printf(2, 3);
 extern SPIPlanPtr sql_prepare(const Sql *sql, int cursor_options);
 extern void sql_keep(SPIPlanPtr plan, MemoryContext owner);
+extern void sql_prepare_look_up(Sql *sql);
+extern bool sql_each_slot(Sql *sql, SlotVisitor visit, void *arg);
 extern uint64 sql_run(Sql *sql, bool read_only);
 extern void sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, void *arg),
 						 void *arg);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "utils/memutils.h"
+
 #include "format/key.h"
 #include "util/span_map.h"
 #include "views/properties.h"
@@ -187,113 +189,171 @@ compare(Walk *walk, const JsonbValue *old, const JsonbValue *new)
 		compare_leaves(walk, old, new);
 }
 
-/* One entry's change to one column. */
-typedef struct Edit
-{
-	const Entry *entry;
-	const Field *field;
-} Edit;
-
-/* The properties that differ from before the first edit to after the last. */
+/* The properties that differ from the old side of one field to the new side of another. */
 static List *
-changes_across(Walk *walk, const Edit *first, const Edit *last)
+changes_across(const Field *first, const Field *last)
 {
-	JsonbValue *old = field_json(first->field, first->field->old);
-	JsonbValue *new = field_json(last->field, last->field->new);
+	JsonbValue *old = field_json(first, first->old);
+	JsonbValue *new = field_json(last, last->new);
+	Walk walk = {0};
 
 	/* Escaped like a key, or the column "a.b" could be taken for a path in "a". */
-	resetStringInfo(&walk->path);
-	append_escaped(&walk->path, last->field->name, ".");
-	walk->changes = NIL;
-	if (field_is_hidden(first->field) || field_is_hidden(last->field))
-		add_change(walk, current_path(walk), old, new, true);
+	initStringInfo(&walk.path);
+	append_escaped(&walk.path, last->name, ".");
+	if (field_is_hidden(first) || field_is_hidden(last))
+		add_change(&walk, current_path(&walk), old, new, true);
 	else
-		compare(walk, old, new);
-	return walk->changes;
+		compare(&walk, old, new);
+	pfree(walk.path.data);
+	return walk.changes;
 }
 
-/* Gives each of the column's properties to the last edit that changed it. */
-static void
-attribute(Walk *walk, List *properties, List *edits)
+/* For an entry that is its row's only one in its transaction.  Returns a list of Property. */
+List *
+properties_of_entry(const Entry *entry)
 {
-	int open = list_length(edits) > 1 ? list_length(properties) : 0;
-	SpanMap *by_name = open > 0 ? spanmap_new(open) : NULL;
+	Fields fields = entry_fields(entry);
+	List *properties = NIL;
+
+	for (int i = 0; i < fields.count; i++)
+		if (field_changed(&fields.items[i]))
+			properties =
+				list_concat(properties, changes_across(&fields.items[i], &fields.items[i]));
+	return properties;
+}
+
+/* What a row's entries did to one column. */
+typedef struct ColumnChange
+{
+	Field first; /* only its old side is kept */
+	Field last;	 /* and its new side */
+	int last_entry;
+	int edit_count;
+	SpanMap *open; /* by name, the properties that have yet to be given to an entry */
+	int open_count;
+} ColumnChange;
+
+/* The changes of a row's columns, while its entries are read one at a time. */
+typedef struct RowChange
+{
+	MemoryContext context;
+	SpanMap *by_name;
+	List *columns; /* of ColumnChange */
+	int open_count;
+} RowChange;
+
+/* A copy with one side only, which outlasts the entry's decoded values. */
+static Field
+copy_side(const Field *field, Span name, bool new_side)
+{
+	Field copy = *field;
+
+	copy.name = name;
+	copy.old = new_side ? NULL_SPAN : span_copy(field->old);
+	copy.new = new_side ? span_copy(field->new) : NULL_SPAN;
+	copy.tag.rule = (DiffRule){DIFF_UNDECLARED}; /* not needed here, and it points elsewhere */
+	return copy;
+}
+
+static void
+add_edit(RowChange *row, const Field *field, int entry)
+{
+	MemoryContext caller = MemoryContextSwitchTo(row->context);
+	ColumnChange *column = spanmap_get(row->by_name, field->name);
+
+	if (column == NULL)
+	{
+		column = palloc0(sizeof(ColumnChange));
+		column->first = copy_side(field, span_copy(field->name), false);
+		*spanmap_slot(row->by_name, column->first.name) = column;
+		row->columns = lappend(row->columns, column);
+	}
+	if (column->last.new.data != NULL)
+		pfree(unconstify(char *, column->last.new.data));
+	column->last = copy_side(field, column->first.name, true);
+	column->last_entry = entry;
+	column->edit_count++;
+	MemoryContextSwitchTo(caller);
+}
+
+/* The column's net changes, given to its last entry unless claim_properties() finds better. */
+static List *
+open_properties(RowChange *row, ColumnChange *column)
+{
+	List *properties = changes_across(&column->first, &column->last);
 	ListCell *cell;
 
+	column->open_count = column->edit_count > 1 ? list_length(properties) : 0;
+	column->open = column->open_count > 0 ? spanmap_new(column->open_count) : NULL;
+	row->open_count += column->open_count;
 	foreach(cell, properties)
 	{
 		Property *property = lfirst(cell);
 
-		property->last_entry = ((Edit *) llast(edits))->entry;
-		if (open > 0)
-			*spanmap_slot(by_name, property->name) = property;
+		property->entry = column->last_entry;
+		if (column->open != NULL)
+			*spanmap_slot(column->open, property->name) = property;
 	}
-	for (int i = list_length(edits) - 1; open > 0 && i >= 0; i--)
-	{
-		Edit *edit = list_nth(edits, i);
-		List *changes = changes_across(walk, edit, edit);
-
-		foreach(cell, changes)
-		{
-			void **slot = spanmap_slot(by_name, ((Property *) lfirst(cell))->name);
-
-			if (*slot == NULL)
-				continue;
-			((Property *) *slot)->last_entry = edit->entry;
-			*slot = NULL;
-			open--;
-		}
-	}
+	return properties;
 }
 
-/* For each column that changed, a list of Edit. */
-static List *
-edits_by_column(List *entries)
+/* Called for the entries from last to first: gives one the open properties that it changed. */
+static void
+claim_properties(RowChange *row, const Field *field, int entry)
 {
-	SpanMap *by_name = spanmap_new(16);
-	List *columns = NIL;
+	ColumnChange *column = spanmap_get(row->by_name, field->name);
+	List *changes = column->open_count > 0 ? changes_across(field, field) : NIL;
 	ListCell *cell;
 
-	foreach(cell, entries)
+	foreach(cell, changes)
 	{
-		Fields fields = entry_fields((Entry *) lfirst(cell));
+		Property *property = spanmap_get(column->open, ((Property *) lfirst(cell))->name);
 
-		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < fields.count; i++)
-		{
-			void **edits;
-			Edit *edit;
-
-			if (!field_changed(&fields.items[i]))
-				continue;
-			edit = palloc(sizeof(Edit));
-			*edit = (Edit){lfirst(cell), &fields.items[i]};
-			edits = spanmap_slot(by_name, edit->field->name);
-			*edits = lappend(*edits, edit);
-			if (list_length(*edits) == 1)
-				columns = lappend(columns, *edits);
-		}
+		if (property == NULL)
+			continue;
+		property->entry = entry;
+		*spanmap_slot(column->open, property->name) = NULL;
+		column->open_count--;
+		row->open_count--;
 	}
-	return columns;
 }
 
-/* Takes one row's entries in order.  Returns a list of Property. */
+/* Shows "visit" the fields that one of the entries changed, and frees them again. */
+static void
+each_changed_field(RowChange *row, List *entries, int index, MemoryContext per_entry,
+				   void (*visit)(RowChange *row, const Field *field, int entry))
+{
+	Fields fields;
+
+	CHECK_FOR_INTERRUPTS();
+	MemoryContextSwitchTo(per_entry);
+	fields = entry_fields(list_nth(entries, index));
+	for (int i = 0; i < fields.count; i++)
+		if (field_changed(&fields.items[i]))
+			visit(row, &fields.items[i], index);
+	MemoryContextSwitchTo(row->context);
+	MemoryContextReset(per_entry);
+}
+
+/*
+ * Takes one row's entries in order, and returns a list of Property.  Memory holds two values
+ * of each column, however many entries there are.
+ */
 List *
-changed_properties(List *entries)
+properties_of_entries(List *entries)
 {
-	List *columns = edits_by_column(entries);
-	List *changed = NIL;
-	Walk walk = {0};
+	RowChange row = {CurrentMemoryContext, spanmap_new(16)};
+	MemoryContext per_entry =
+		AllocSetContextCreate(row.context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
+	List *properties = NIL;
 	ListCell *cell;
 
-	initStringInfo(&walk.path);
-	foreach(cell, columns)
-	{
-		List *edits = lfirst(cell);
-		List *properties = changes_across(&walk, linitial(edits), llast(edits));
-
-		attribute(&walk, properties, edits);
-		changed = list_concat(changed, properties);
-	}
-	return changed;
+	for (int i = 0; i < list_length(entries); i++)
+		each_changed_field(&row, entries, i, per_entry, add_edit);
+	foreach(cell, row.columns)
+		properties = list_concat(properties, open_properties(&row, lfirst(cell)));
+	for (int i = list_length(entries) - 1; row.open_count > 0 && i >= 0; i--)
+		each_changed_field(&row, entries, i, per_entry, claim_properties);
+	MemoryContextDelete(per_entry);
+	return properties;
 }

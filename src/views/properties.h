@@ -1,7 +1,8 @@
 #ifndef ROWLOG_PROPERTIES_H
 #define ROWLOG_PROPERTIES_H
 
-#include "reader/entries.h"
+#include "json/field_json.h"
+#include "reader/entry.h"
 
 /* The net change of one column, or of one path in a JSON column. */
 typedef struct Property
@@ -9,9 +10,10 @@ typedef struct Property
 	Span name;
 	JsonbValue *old; /* NULL if absent */
 	JsonbValue *new;
-	const Entry *last_entry;
+	int entry; /* the last that changed it, as an index into the row's entries */
 } Property;
 
-extern List *changed_properties(List *entries);
+extern List *properties_of_entry(const Entry *entry);
+extern List *properties_of_entries(List *entries);
 
 #endif

@@ -6,16 +6,13 @@
  */
 #include "postgres.h"
 
-#include "access/sysattr.h"
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
-#include "executor/executor.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
+#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "as_of/reachability.h"
+#include "reader/reachability.h"
 
 typedef struct Transaction
 {
@@ -23,58 +20,75 @@ typedef struct Transaction
 	TimestampTz stamp;
 } Transaction;
 
-static List *
-find_straddlers(const char *log, TimestampTz at)
+static bool
+straddles(const PastTime *time, int64 transaction_id, TimestampTz stamp)
 {
-	Sql *sql = sql_new();
-	List *straddlers = NIL;
+	Transaction transaction = {transaction_id, stamp};
 
-	sql_parameter(sql, TIMESTAMPTZOID, TimestampTzGetDatum(at));
-	sql_append(sql,
-			   "SELECT DISTINCT transaction_id::bigint, stamp FROM %s "
-			   "WHERE changed_at > $1 AND stamp <= $1 AND transaction_id IS NOT NULL",
-			   log);
-	for (uint64 i = 0, count = sql_run(sql, true); i < count; i++)
-	{
-		Transaction *straddler = palloc(sizeof(Transaction));
-
-		straddler->id = DatumGetInt64(sql_value(i, 0).value);
-		straddler->stamp = DatumGetTimestampTz(sql_value(i, 1).value);
-		straddlers = lappend(straddlers, straddler);
-	}
-	return straddlers;
-}
-
-/* Narrows a condition on the log to the entries that must be undone. */
-void
-append_undone_condition(Sql *sql, const Cutoff *cutoff)
-{
-	ListCell *cell;
-
-	sql_append(sql, " AND (changed_at > %s",
-			   sql_parameter(sql, TIMESTAMPTZOID, TimestampTzGetDatum(cutoff->at)));
-	foreach(cell, cutoff->straddlers)
-	{
-		Transaction *straddler = lfirst(cell);
-
-		sql_append(sql, " OR transaction_id = %s",
-				   sql_parameter(sql, INT8OID, Int64GetDatum(straddler->id)));
-		sql_append(sql, " AND stamp = %s",
-				   sql_parameter(sql, TIMESTAMPTZOID, TimestampTzGetDatum(straddler->stamp)));
-	}
-	sql_append(sql, ")");
+	return spanmap_get(time->straddlers, SPAN_OF_VARIABLE(transaction)) != NULL;
 }
 
 static bool
-is_after(const Cutoff *cutoff, const JournalRow *row)
+note_straddler(const Entry *entry, void *arg)
 {
-	ListCell *cell;
+	PastTime *time = arg;
+	Transaction transaction = {entry->transaction_id, entry->stamp};
 
-	foreach(cell, cutoff->straddlers)
-		if (((Transaction *) lfirst(cell))->id == row->transaction_id &&
-			((Transaction *) lfirst(cell))->stamp == row->stamp)
-			return true;
-	return row->at > cutoff->at;
+	time->first_stamp = Min(time->first_stamp, entry->stamp);
+	if (entry->transaction_id != 0 && !straddles(time, entry->transaction_id, entry->stamp))
+	{
+		MemoryContextSwitchTo(GetMemoryChunkContext(time));
+		*spanmap_slot(time->straddlers, span_copy(SPAN_OF_VARIABLE(transaction))) = time;
+	}
+	return true;
+}
+
+/* Finds which transactions of the table's log lie after a time, and checks nothing. */
+PastTime *
+past_time(Timeline *table, TimestampTz at)
+{
+	PastTime *time = palloc(sizeof(PastTime));
+	TimestampTz just_after = TIMESTAMP_IS_NOEND(at) ? at : at + 1;
+
+	/* A step above -infinity is no valid time, and no entry has such a stamp. */
+	if (TIMESTAMP_IS_NOBEGIN(at))
+		just_after = at;
+	*time = (PastTime){table, at, spanmap_new(0), just_after};
+	entries_scan(&(EntryFilter){table->coverage->plan->log->relid,
+								.changed_at = BOUNDS_FROM(just_after), .stamp = BOUNDS_UP_TO(at)},
+				 note_straddler, time);
+	return time;
+}
+
+/* Did the entry's transaction end after that time? */
+bool
+entry_is_after(const PastTime *time, const Entry *entry)
+{
+	return entry->changed_at > time->at || straddles(time, entry->transaction_id, entry->stamp);
+}
+
+static bool
+accept_if_after(const Entry *entry, void *time)
+{
+	return entry_is_after(time, entry);
+}
+
+/* The filter for the table's entries after that time, with their values. */
+EntryFilter
+entries_after(const PastTime *time)
+{
+	return (EntryFilter){time->table->coverage->plan->log->relid,
+						 VALUE_COLUMNS,
+						 time->table->relid,
+						 .stamp = BOUNDS_FROM(time->first_stamp),
+						 .accept = accept_if_after,
+						 .accept_arg = unconstify(PastTime *, time)};
+}
+
+static bool
+is_after(const PastTime *time, const JournalRow *row)
+{
+	return row->at > time->at || straddles(time, row->transaction_id, row->stamp);
 }
 
 static void
@@ -97,7 +111,7 @@ rewrites_key(const Timeline *table, const JournalRow *row)
 
 /* Names the latest gap, which is the one that limits how far back the caller can go. */
 static void
-check_gaps(const Timeline *table, const Cutoff *cutoff)
+check_gaps(const Timeline *table, const PastTime *time)
 {
 	const char *interruption = NULL;
 	const char *why = NULL;
@@ -110,7 +124,7 @@ check_gaps(const Timeline *table, const Cutoff *cutoff)
 
 		if (row->event == JOURNAL_UNCOVERED)
 			interruption = row->detail;
-		if (!is_after(cutoff, row))
+		if (!is_after(time, row))
 			continue;
 		if (row->event == JOURNAL_COVERED)
 			why = interruption ? psprintf("there is a gap in the log (%s)", interruption)
@@ -130,15 +144,11 @@ check_gaps(const Timeline *table, const Cutoff *cutoff)
 }
 
 static void
-check_removals(const Timeline *table, const Cutoff *cutoff)
+check_removals(const Timeline *table, const PastTime *time)
 {
 	TimestampTz removed = newest_removed_entry(table->coverage->plan->log->relid);
-	bool needed = removed > cutoff->at;
-	ListCell *cell;
 
-	foreach(cell, cutoff->straddlers)
-		needed |= removed >= ((Transaction *) lfirst(cell))->stamp;
-	if (needed)
+	if (removed >= time->first_stamp && !TIMESTAMP_IS_NOBEGIN(removed))
 		refuse_gap(table, "entries since that time were removed from the log", removed);
 }
 
@@ -179,7 +189,7 @@ check_snapshot(const Timeline *table)
 
 /* Why the column's values of that time are unknown; "" if it did not exist, NULL if known. */
 static const char *
-why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
+why_unknown(const Timeline *table, const PastTime *time, int column)
 {
 	const char *why = column_is_virtual(TupleDescAttr(table->desc, column)) ||
 							  state_column(table->state, column_name(table, column))->monitored
@@ -191,7 +201,7 @@ why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 	{
 		JournalRow *row = lfirst(cell);
 
-		if (!is_after(cutoff, row))
+		if (!is_after(time, row))
 			break;
 		if (row->event == JOURNAL_ADD)
 			return "";
@@ -203,60 +213,37 @@ why_unknown(const Timeline *table, const Cutoff *cutoff, int column)
 	return why;
 }
 
-static Virtual *
-prepare_virtual(const Timeline *table, int column)
+/*
+ * Raises an error if the table's state at that time cannot be proven.  With "partial", a
+ * column whose values cannot is left out of "known" instead.
+ */
+PastTime *
+reachable_time(Timeline *table, TimestampTz at, bool partial)
 {
-	Virtual *virtual = palloc0(sizeof(Virtual));
-	Node *expression = build_column_default(table->rel, column + 1);
-	Bitmapset *attnums = NULL;
-
-	pull_varattnos(expression, 1, &attnums);
-	for (int i = -1; (i = bms_next_member(attnums, i)) >= 0;)
-	{
-		int input = i + FirstLowInvalidHeapAttributeNumber - 1;
-
-		if (input < 0)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot go back in %s: column \"%s\" is computed from a system column",
-						   table->name, column_name(table, column)));
-		virtual->inputs = bms_add_member(virtual->inputs, input);
-	}
-	virtual->column = column;
-	virtual->expression = ExecInitExpr(expression_planner((Expr *) expression), NULL);
-	virtual->context = CreateStandaloneExprContext();
-	virtual->context->ecxt_scantuple = MakeSingleTupleTableSlot(table->desc, &TTSOpsVirtual);
-	return virtual;
-}
-
-/* Raises an error if the table's state at that time cannot be proven. */
-Cutoff *
-cutoff_at(Timeline *table, TimestampTz at, bool partial)
-{
-	Cutoff *cutoff = palloc0(sizeof(Cutoff));
+	PastTime *time;
 
 	require_coverage(table, table->coverage->why_not_all);
 	require_all_rows_in_reach(table->coverage);
 	check_snapshot(table);
-	cutoff->at = at;
-	cutoff->straddlers = find_straddlers(table->coverage->plan->log->name, at);
-	check_gaps(table, cutoff);
-	check_removals(table, cutoff);
+	time = past_time(table, at);
+	check_gaps(table, time);
+	check_removals(table, time);
 
-	cutoff->known = palloc0(table->desc->natts * sizeof(bool));
+	time->known = palloc0(table->desc->natts * sizeof(bool));
 	for (int i = 0; i < table->desc->natts; i++)
 	{
 		const char *why =
-			TupleDescAttr(table->desc, i)->attisdropped ? "" : why_unknown(table, cutoff, i);
+			TupleDescAttr(table->desc, i)->attisdropped ? "" : why_unknown(table, time, i);
 
 		if (why == NULL && column_is_virtual(TupleDescAttr(table->desc, i)))
-			cutoff->virtuals = lappend(cutoff->virtuals, prepare_virtual(table, i));
+			time->computed = lappend_int(time->computed, i);
 		else
-			cutoff->known[i] = why == NULL;
+			time->known[i] = why == NULL;
 		if (why != NULL && *why != '\0' && !partial)
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("cannot go back in %s: column \"%s\" %s", table->name,
 						   column_name(table, i), why),
 					errhint("With partial => true, unknown values are NULL."));
 	}
-	return cutoff;
+	return time;
 }

@@ -1,0 +1,25 @@
+#ifndef ROWLOG_REACHABILITY_H
+#define ROWLOG_REACHABILITY_H
+
+#include "reader/row_keys.h"
+
+/* A time in a table's past, which parts the log's transactions into earlier and later. */
+typedef struct PastTime
+{
+	Timeline *table;
+	TimestampTz at;
+	SpanMap *straddlers;	 /* transactions that began before it and wrote after it */
+	TimestampTz first_stamp; /* no later transaction began before this */
+
+	/* Set by reachable_time(): */
+	bool *known;	/* for each column: does the log have its every change since? */
+	List *computed; /* the indexes of the virtual generated columns that existed then */
+} PastTime;
+
+extern PastTime *past_time(Timeline *table, TimestampTz at);
+extern PastTime *reachable_time(Timeline *table, TimestampTz at, bool partial);
+extern bool entry_is_after(const PastTime *time, const Entry *entry);
+extern EntryFilter entries_after(const PastTime *time);
+extern void check_snapshot(const Timeline *table);
+
+#endif
