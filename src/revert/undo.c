@@ -186,6 +186,7 @@ choose_value(RowUndo *undo, int column)
 		undo->attempt->remedy = REMEDY_FILL;
 		return why;
 	}
+	Assert(why != NULL || undo->fields[column] != NULL);
 	undo->texts[column] = why == NULL ? undo->fields[column]->old : rule->fill;
 	if (why != NULL)
 		undo->filled = bms_add_member(undo->filled, column);
