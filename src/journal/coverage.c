@@ -417,6 +417,13 @@ require_all_rows_in_reach(const Coverage *coverage)
 					   qualified_name(coverage->relid)),
 				errdetail("Each child's rows are logged under its own name."),
 				errhint("Ask for a child, such as %s.", qualified_name(linitial_oid(children))));
+	if (coverage->partitions == NIL &&
+		state_replay(journal_read(coverage->relid, NULL))->partitions != NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot go back in %s: its partitions or inheritance children are gone",
+					   qualified_name(coverage->relid)),
+				errdetail("A dump left them out, or they went while event triggers were off."),
+				errhint("Call rowlog.enable() to start afresh."));
 	if (OidIsValid(detached))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("cannot go back in %s: partition %s is being detached from its log",
