@@ -21,6 +21,7 @@ jobs:
           - { name: PostgreSQL 17, run: make test PG_CONFIG="$(scripts/conda pg17)/pg_config" }
           - { name: PostgreSQL 18, run: make test PG_CONFIG="$(scripts/conda pg18)/pg_config" }
           - { name: Assertions, run: make test-assertions }
+          - { name: Frameworks, run: make test-frameworks }
           - { name: Sanitizers, run: make sanitize }
           - { name: Linters, run: make lint }
           - { name: Installs, run: make check-install }
@@ -29,6 +30,8 @@ jobs:
     steps:
       - run: apt-get update && apt-get install -y --no-install-recommends ca-certificates git make
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the upgrade test builds 1.0
       # The runner, not the container's root, owns the workspace.
       - run: chown -R root .
       - uses: mamba-org/setup-micromamba@v2
