@@ -23,8 +23,13 @@ CREATE FUNCTION entries(tbl regclass) RETURNS bigint RETURN (SELECT count(*) FRO
 CREATE TRIGGER keep BEFORE UPDATE OF rel ON rowlog FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger();
 CREATE RULE never AS ON DELETE TO rowlog WHERE OLD.rel = 't'::regclass DO INSTEAD NOTHING;
 
+-- A migration may have locks of its own by then, and keeps them.
+BEGIN;
+LOCK t IN SHARE ROW EXCLUSIVE MODE;
 ALTER EXTENSION rowlog UPDATE;
+SELECT mode FROM pg_locks WHERE relation = 't'::regclass AND mode = 'ShareRowExclusiveLock';
 UPDATE t SET v = 'after';
+COMMIT;
 DELETE FROM rowlog WHERE table_name = 't';
 SELECT new_values FROM rowlog.history('t', 1);
 SELECT table_name, relid = :gone FROM data_op_log ORDER BY id;

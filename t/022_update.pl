@@ -252,9 +252,9 @@ subtest 'life goes on' => sub {
 	{
 		my $time = $app->run('SELECT now()');
 		$app->run('ALTER TABLE people RENAME password TO pw');
-		$app->run(q{UPDATE people SET pw = 'secret3', age = 31 WHERE id = 1});
+		$app->run(q{UPDATE people SET pw = 'secret3', age = 31 WHERE id = 1; INSERT INTO dogs VALUES (2, 'rex')});
 		is( $app->run("SELECT rel, (data_new -> ARRAY['pw', 'age', 'name'])::text FROM rowlog WHERE stamp > '$time' ORDER BY id"),
-			"people|{[masked],31,NULL}", 'logging');
+			"people|{[masked],31,NULL}\ndogs|{NULL,NULL,rex}", 'logging, now of inheritance children too');
 		is($app->run("SELECT age FROM rowlog.as_of(NULL::people, '$time', 1, true)"), 30, 'going back');
 		$app->run(q{CREATE TABLE gone (id integer PRIMARY KEY, v text); SELECT rowlog.enable('gone')});
 		is($app->run(q{SELECT count(*) FROM rowlog.history('gone', 1)}), 0, "a namesake does not get a dropped table's entries");

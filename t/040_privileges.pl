@@ -113,7 +113,7 @@ my @matrix = (
 	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')}, q{adopt('app.t')},
 		q{enable('app.fresh')}, q{enable_schema('app')}, q{disable('app.t')}, q{drop_triggers('app.t', '{}')},
 		q{op_log_enable('app.fresh')}, q{op_log_enable_in('public', 'app.fresh', NULL, NULL, NULL)},
-		q{enable_tree('app.fresh', '{}', 'app.fresh')}, q{recheck_table('app.t')},
+		q{enable_tree('app.fresh', '{}', 'app.fresh')},
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),
 	map({ [ qualified($_), 'GIVEN DROP VIEW data_op_log THEN SELECT ' . schema_of($_) . ".$_", 'keeper' ] } 'create_log()',
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),

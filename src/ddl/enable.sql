@@ -30,10 +30,6 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION rowlog_internal.drop_triggers IS 'drops a table''s rowlog triggers but for some';
 
-CREATE FUNCTION rowlog_internal.recheck_table(tbl regclass) RETURNS void
-    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_recheck_table';
-COMMENT ON FUNCTION rowlog_internal.recheck_table IS 'brings a table''s helper triggers and journal up to date';
-
 CREATE FUNCTION rowlog_internal.enable_arguments(tbl regclass, args text[], named regclass,
     OUT complete text[], OUT kept text[])
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_enable_arguments';

@@ -6,8 +6,6 @@
 #include "postgres.h"
 
 #include "funcapi.h"
-#include "storage/lmgr.h"
-#include "tcop/utility.h"
 #include "utils/lsyscache.h"
 
 #include "config/args.h"
@@ -18,7 +16,6 @@
 PG_FUNCTION_INFO_V1(rowlog_inspect_trigger);
 PG_FUNCTION_INFO_V1(rowlog_inspect_arguments);
 PG_FUNCTION_INFO_V1(rowlog_is_log);
-PG_FUNCTION_INFO_V1(rowlog_recheck_table);
 
 enum
 {
@@ -113,19 +110,4 @@ Datum
 rowlog_is_log(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(looks_like_log(PG_GETARG_OID(0)));
-}
-
-/* What the event triggers do after a change to a table's triggers, for where they do not run. */
-Datum
-rowlog_recheck_table(PG_FUNCTION_ARGS)
-{
-	Oid relid = PG_GETARG_OID(0);
-
-	PreventCommandIfReadOnly("rowlog_internal.recheck_table()");
-	if (!owns_relation(relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(relid));
-	LockRelationOid(relid, ShareRowExclusiveLock);
-	if (is_table(relid))
-		recheck_logging(relid, RECORD_GAP);
-	PG_RETURN_VOID();
 }

@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "access/relation.h"
 #include "access/table.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
@@ -17,13 +16,17 @@
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 #include "utils/syscache.h"
 
+#include "ddl/ddl.h"
 #include "format/table_ref.h"
 #include "util/owner.h"
 #include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_upgrade_lock);
+PG_FUNCTION_INFO_V1(rowlog_upgrade_add_helper_triggers);
+PG_FUNCTION_INFO_V1(rowlog_upgrade_recheck_table);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_run_as);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_redefine_view);
 
@@ -31,8 +34,46 @@ PG_FUNCTION_INFO_V1(rowlog_upgrade_redefine_view);
 Datum
 rowlog_upgrade_lock(PG_FUNCTION_ARGS)
 {
-	LockRelationOid(PG_GETARG_OID(0),
-					PG_GETARG_BOOL(1) ? AccessExclusiveLock : ShareRowExclusiveLock);
+	char *name = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	LOCKMODE mode = AccessShareLock;
+
+	while (strcmp(GetLockmodeName(DEFAULT_LOCKMETHOD, mode), name) != 0)
+		if (++mode > AccessExclusiveLock)
+			elog(ERROR, "unknown lock mode \"%s\"", name);
+	LockRelationOid(PG_GETARG_OID(0), mode);
+	PG_RETURN_VOID();
+}
+
+/*
+ * Gives a logged table its helper triggers, and gives the lock back.  That lock would only make
+ * sure that no statement runs without them after the commit, and one that is under way then is
+ * merely treated as 1.0 treated it.  locks.sql sees to it that the table is not dropped meanwhile.
+ */
+Datum
+rowlog_upgrade_add_helper_triggers(PG_FUNCTION_ARGS)
+{
+	Oid relid = PG_GETARG_OID(0);
+	ResourceOwner caller = CurrentResourceOwner;
+	ResourceOwner own = ResourceOwnerCreate(caller, "rowlog upgrade");
+	bool exists;
+
+	/* Under an owner of its own, so that the transaction keeps the locks that it had before. */
+	CurrentResourceOwner = own;
+	LockRelationOid(relid, ShareRowExclusiveLock);
+	exists = is_table(relid);
+	if (exists)
+		fit_helper_triggers(relid);
+	LockReleaseCurrentOwner(NULL, 0);
+	CurrentResourceOwner = caller;
+	PG_RETURN_BOOL(exists);
+}
+
+/* What the event triggers, which are off, would do.  The script's locks keep other DDL away. */
+Datum
+rowlog_upgrade_recheck_table(PG_FUNCTION_ARGS)
+{
+	fit_helper_triggers(PG_GETARG_OID(0));
+	record_table_as(PG_GETARG_OID(0), RECORD_GAP);
 	PG_RETURN_VOID();
 }
 

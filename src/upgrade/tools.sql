@@ -1,8 +1,12 @@
 -- The upgrade's own objects.  last.sql drops them, so no other connection ever sees them.
 CREATE SCHEMA rowlog_upgrade;
 
-CREATE FUNCTION rowlog_upgrade.lock(relation oid, exclusive boolean) RETURNS void
+CREATE FUNCTION rowlog_upgrade.lock(relation oid, mode text) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_lock';
+CREATE FUNCTION rowlog_upgrade.add_helper_triggers(tbl oid) RETURNS boolean
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_add_helper_triggers';
+CREATE FUNCTION rowlog_upgrade.recheck_table(tbl oid) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_recheck_table';
 CREATE FUNCTION rowlog_upgrade.run_as(role regrole, commands text) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_run_as';
 CREATE FUNCTION rowlog_upgrade.redefine_view(view regclass, query text) RETURNS boolean

@@ -30,7 +30,8 @@ BEGIN
     END LOOP;
 END $$;
 
--- Nor had it triggers for replica mode, or inheritance children in the journal.
-SELECT rowlog_internal.recheck_table(c.oid) FROM pg_class c
+-- Nor had its journal all that 1.1's knows of a table.
+SELECT rowlog_upgrade.recheck_table(c.oid) FROM pg_class c
 WHERE relpersistence <> 't' AND EXISTS (
-    SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgparentid = 0 AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc);
+    SELECT FROM pg_trigger WHERE tgrelid = c.oid AND tgparentid = 0
+      AND tgfoid IN ('rowlog.t_rowlog_aiud'::regproc, 'rowlog_internal.t_rowlog_removal'::regproc));
