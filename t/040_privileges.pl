@@ -87,6 +87,7 @@ my @matrix = (
 	[ 'rowlog.lastval_seq', q{SELECT nextval('rowlog.lastval_seq')}, '' ],
 
 	[ 'rowlog.history', q{SELECT rowlog.history('app.t', 1)},       'reader keeper tenant', 'reader keeper' ],
+	[ 'rowlog.history_tree', q{SELECT rowlog.history_tree('app.t', 1)}, 'reader keeper tenant', 'reader keeper' ],
 	[ 'rowlog.as_of',   'SELECT rowlog.as_of(NULL::app.t, now())', 'keeper',               'keeper' ],
 	[   'rowlog.as_of', 'GIVEN ALTER TABLE rowlog DISABLE ROW LEVEL SECURITY THEN SELECT rowlog.as_of(NULL::app.t, now())',
 		'reader keeper tenant', 'reader keeper tenant'

@@ -16,9 +16,6 @@
 #include "util/owner.h"
 #include "util/transaction.h"
 
-#define TOKEN_PREFIX "[erased:"
-#define TOKEN_BYTES 16
-
 static const char *const action_names[] = {
 	[ACTION_ERASE] = "erase",
 	[ACTION_ERASE_COLUMN] = "erase_column",
@@ -276,14 +273,4 @@ token_new(void)
 
 	random_bytes(bytes, sizeof(bytes));
 	return span_of(psprintf(TOKEN_PREFIX "%s]", bytes_to_hex(bytes, sizeof(bytes))));
-}
-
-bool
-is_token(Span key)
-{
-	int prefix = (int) strlen(TOKEN_PREFIX);
-
-	return key.len == prefix + 2 * TOKEN_BYTES + 1 && memcmp(key.data, TOKEN_PREFIX, prefix) == 0 &&
-		   key.data[key.len - 1] == ']' &&
-		   strspn(key.data + prefix, "0123456789abcdef") == (size_t) 2 * TOKEN_BYTES;
 }

@@ -16,6 +16,7 @@
 #define ROWLOG_RECEIPTS_H
 
 #include "evidence/block.h"
+#include "format/key.h"
 
 typedef enum ReceiptAction
 {
@@ -85,6 +86,5 @@ extern Sha256 hash_receipt(Hasher *hasher, const Record *receipt, const Sha256 *
 extern bool receipt_key_is_intact(Evidence *evidence, const Record *receipt);
 
 extern Span token_new(void);
-extern bool is_token(Span key);
 
 #endif

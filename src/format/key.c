@@ -128,3 +128,13 @@ key_split(const char *key, int count)
 {
 	return count == 1 ? list_make1(pstrdup(key)) : split_escaped(key, key_separator());
 }
+
+bool
+is_token(Span key)
+{
+	int prefix = (int) strlen(TOKEN_PREFIX);
+
+	return key.len == prefix + 2 * TOKEN_BYTES + 1 && memcmp(key.data, TOKEN_PREFIX, prefix) == 0 &&
+		   key.data[key.len - 1] == ']' &&
+		   strspn(key.data + prefix, "0123456789abcdef") == (size_t) 2 * TOKEN_BYTES;
+}

@@ -6,6 +6,11 @@
 
 #include "util/span.h"
 
+/* What stands for an erased key: the prefix, that many random bytes in hex, and "]". */
+#define TOKEN_PREFIX "[erased:"
+#define TOKEN_BYTES 16
+
+extern bool is_token(Span key);
 extern Span key_join(const Span *parts, int count);
 extern List *key_split(const char *key, int count);
 

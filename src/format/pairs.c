@@ -23,25 +23,31 @@ hstore_symbol(const char *name)
 	return load_external_function("$libdir/hstore", name, true, NULL);
 }
 
+/* InvalidOid if hstore is not installed. */
 Oid
-pairs_type(void)
+pairs_schema(void)
 {
 	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	Oid type = InvalidOid;
+	Oid schema = InvalidOid;
 
 	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
 				CStringGetDatum("hstore"));
 	scan = systable_beginscan(catalog, ExtensionNameIndexId, true, NULL, 1, &key);
 	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		type =
-			GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hstore"),
-							ObjectIdGetDatum(((Form_pg_extension) GETSTRUCT(tuple))->extnamespace));
+		schema = ((Form_pg_extension) GETSTRUCT(tuple))->extnamespace;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return type;
+	return schema;
+}
+
+Oid
+pairs_type(void)
+{
+	return GetSysCacheOid2(TYPENAMENSP, Anum_pg_type_oid, CStringGetDatum("hstore"),
+						   ObjectIdGetDatum(pairs_schema()));
 }
 
 /* NULL if the text is no hstore. */

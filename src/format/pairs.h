@@ -6,6 +6,7 @@
 #include "util/span.h"
 
 extern Oid pairs_type(void);
+extern Oid pairs_schema(void);
 extern HStore *pairs_parse(const char *literal);
 extern HStore *pairs_from_datum(Datum value);
 extern Datum pairs_to_datum(Pairs *sorted, int count);

@@ -10,7 +10,9 @@
 
 #include "catalog/pg_type.h"
 #include "utils/array.h"
+#include "utils/lsyscache.h"
 
+#include "format/pairs.h"
 #include "reader/entry_scan.h"
 #include "util/catalog.h"
 
@@ -198,6 +200,25 @@ key_query_prepare(const EntryFilter *filter)
 	append_select(scan);
 	sql_append(scan->sql, " AND old_pk OPERATOR(pg_catalog.=) $1 AND pk OPERATOR(pg_catalog.<>) $1"
 						  " AND operation OPERATOR(pg_catalog.=) 'UPDATE'");
+	sql_prepare_look_up(scan->sql);
+	return query;
+}
+
+/* The same for the entries whose data_old has a given text in this column.  It needs an index. */
+KeyQuery *
+old_value_query_prepare(const EntryFilter *filter, const char *column, bool updates_only)
+{
+	KeyQuery *query = palloc(sizeof(KeyQuery));
+	EntryScan *scan = &query->scan;
+
+	*scan = (EntryScan){*filter, sql_new()};
+	sql_parameter(scan->sql, TEXTOID, 0);
+	append_select(scan);
+	sql_append(scan->sql,
+			   " AND (data_old OPERATOR(%s.->) %s::pg_catalog.text) OPERATOR(pg_catalog.=) $1",
+			   quote_identifier(get_namespace_name(pairs_schema())), quote_literal_cstr(column));
+	if (updates_only)
+		sql_append(scan->sql, " AND operation OPERATOR(pg_catalog.=) 'UPDATE'");
 	sql_prepare_look_up(scan->sql);
 	return query;
 }

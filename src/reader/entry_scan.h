@@ -61,6 +61,8 @@ typedef struct KeyQuery KeyQuery;
 extern bool entries_scan(const EntryFilter *filter, EntryVisitor visit, void *arg);
 extern int64 last_entry_id(Oid log);
 extern KeyQuery *key_query_prepare(const EntryFilter *filter);
+extern KeyQuery *old_value_query_prepare(const EntryFilter *filter, const char *column,
+										 bool updates_only);
 extern bool key_query_run(KeyQuery *query, Span key, EntryVisitor visit, void *arg);
 
 #endif

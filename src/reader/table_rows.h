@@ -1,0 +1,39 @@
+#ifndef ROWLOG_TABLE_ROWS_H
+#define ROWLOG_TABLE_ROWS_H
+
+#include "reader/moment.h"
+#include "reader/row_history.h"
+
+/* One table's rows, read from its logs as they are asked for, and each only once. */
+typedef struct TableRows
+{
+	Timeline *table;
+	List *sources;	 /* of RowSource: one for each log */
+	SpanMap *by_key; /* private */
+} TableRows;
+
+typedef struct RowSource
+{
+	EntryFilter filter;
+	RowChain *chain;
+	SpanMap *taken; /* from an entry's id to its LoggedRow */
+} RowSource;
+
+/* One row, from its INSERT or the log's beginning to its DELETE or today. */
+typedef struct LoggedRow
+{
+	Moment *entries; /* in order; none if the row has not changed since logging began */
+	int count;
+	Period life;
+	Span live_key; /* where to look for it in the table; NULL if it is gone, or has no key */
+	bool keyless;  /* an entry that no key ties to others, standing for its row */
+	void *extra;   /* for the caller's use */
+} LoggedRow;
+
+extern TableRows *table_rows_open(Timeline *table, LogColumnSet columns, HistoryUse use);
+extern List *rows_at_key(TableRows *rows, Span key);
+extern LoggedRow *row_of_entry(TableRows *rows, Moment moment);
+extern LoggedRow *row_of_keyless_entry(RowSource *source, const Entry *entry, Spill *spill);
+extern bool entry_has_key(const Timeline *table, const Entry *entry);
+
+#endif
