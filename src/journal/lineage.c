@@ -10,7 +10,9 @@
 #include "utils/lsyscache.h"
 
 #include "config/extension.h"
+#include "config/log_table.h"
 #include "journal/lineage.h"
+#include "journal/table_state.h"
 #include "util/catalog.h"
 
 /* For a JOURNAL_CONTINUES row; 0 if it names no table. */
@@ -118,6 +120,56 @@ lineage_namesakes(const Lineage *lineage)
 				namesakes = list_append_unique_ptr(namesakes, lfirst(cell));
 	}
 	return namesakes;
+}
+
+/* What rel can be in entries that are kin, besides the table's own OID.  A restore makes it 0. */
+List *
+lineage_other_oids(const Lineage *lineage)
+{
+	List *oids = list_make1_oid(InvalidOid);
+	ListCell *cell;
+
+	foreach(cell, lineage->predecessors)
+		oids = list_append_unique_oid(oids, ((Predecessor *) lfirst(cell))->table->rel);
+	foreach(cell, lineage_namesakes(lineage))
+		oids = lappend_oid(oids, ((KnownTable *) lfirst(cell))->rel);
+	return oids;
+}
+
+/* A table that is gone does not learn that its log was dropped too, so the log is asked. */
+static List *
+remaining_logs(const KnownTable *table)
+{
+	List *logs = NIL;
+	ListCell *cell;
+
+	foreach(cell, state_replay(table->journal)->logs)
+		if (looks_like_log(lfirst_oid(cell)))
+			logs = lappend_oid(logs, lfirst_oid(cell));
+	return logs;
+}
+
+/* The logs that the predecessors wrote to, the oldest first. */
+List *
+lineage_earlier_logs(const Lineage *lineage)
+{
+	List *logs = NIL;
+	ListCell *cell;
+
+	foreach(cell, lineage->predecessors)
+		logs = list_concat_unique_oid(logs, remaining_logs(((Predecessor *) lfirst(cell))->table));
+	return logs;
+}
+
+bool
+lineage_namesakes_have_other_logs(const Lineage *lineage, List *logs)
+{
+	ListCell *cell;
+
+	foreach(cell, lineage_namesakes(lineage))
+		if (list_difference_oid(remaining_logs(lfirst(cell)), logs) != NIL)
+			return true;
+	return false;
 }
 
 /* The first of the rows whose table had the entry's names then, or NULL. */

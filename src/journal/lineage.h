@@ -33,6 +33,9 @@ typedef enum Kinship
 extern Lineage *lineage_of(Oid rel, List *journal, TimestampTz oid_reused_at);
 extern List *lineage_table_names(const Lineage *lineage);
 extern List *lineage_namesakes(const Lineage *lineage);
+extern List *lineage_other_oids(const Lineage *lineage);
+extern List *lineage_earlier_logs(const Lineage *lineage);
+extern bool lineage_namesakes_have_other_logs(const Lineage *lineage, List *logs);
 extern Kinship lineage_kinship(const Lineage *lineage, const EntrySource *entry);
 extern int64 predecessor_id(const JournalRow *row);
 

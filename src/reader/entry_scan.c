@@ -68,11 +68,26 @@ append_bounds(Sql *sql, LogField field, Oid type, Bounds bounds)
 	}
 }
 
+static void
+append_any_table(Sql *sql, List *tables)
+{
+	Datum *elements = palloc(list_length(tables) * sizeof(Datum));
+	ArrayType *array;
+
+	for (int i = 0; i < list_length(tables); i++)
+		elements[i] = ObjectIdGetDatum(list_nth_oid(tables, i));
+	array = construct_array(elements, list_length(tables), OIDOID, sizeof(Oid), true, TYPALIGN_INT);
+	sql_append(sql, " AND rel OPERATOR(pg_catalog.=) ANY (%s)",
+			   sql_parameter(sql, OIDARRAYOID, PointerGetDatum(array)));
+}
+
 /* The one place that says which entries are a table's. */
 static void
 append_table(Sql *sql, const EntryFilter *filter)
 {
-	if (OidIsValid(filter->table))
+	if (filter->other_tables != NIL)
+		append_any_table(sql, lcons_oid(filter->table, list_copy(filter->other_tables)));
+	else if (OidIsValid(filter->table))
 		append_condition(sql, LOG_REL, "=", OIDOID, ObjectIdGetDatum(filter->table));
 	append_text(sql, LOG_SCHEMA_NAME, filter->schema_name);
 	append_text(sql, LOG_TABLE_NAME, filter->table_name);

@@ -42,6 +42,7 @@ typedef struct EntryFilter
 	const char *revision_id;
 	const char *first_key; /* pk or old_pk lies between these two, as bytes */
 	const char *last_key;
+	List *other_tables; /* of Oid: values of rel to take besides "table" */
 
 	/* For any other condition.  It sees each entry that meets those above. */
 	bool (*accept)(const Entry *entry, void *arg);

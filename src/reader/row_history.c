@@ -33,6 +33,10 @@ typedef struct Finder
 	RowChain *chain;
 	SpanMap *seen; /* entries, by id */
 	List *ranked;
+
+	const Lineage *lineage;
+	HistoryUse use;
+	bool met_namesake;
 } Finder;
 
 static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
@@ -127,6 +131,34 @@ report_key_change(const Timeline *table, int elevel)
 	}
 }
 
+static bool
+is_kin(const Entry *entry, void *arg)
+{
+	Finder *finder = arg;
+	Kinship kinship = lineage_kinship(
+		finder->lineage, &(EntrySource){entry->rel, entry_text(entry, LOG_SCHEMA_NAME),
+										entry_text(entry, LOG_TABLE_NAME), entry->changed_at});
+
+	finder->met_namesake |= kinship == KIN_NAMESAKE;
+	return kinship == KIN_OWN || (kinship == KIN_LEFTOVER && finder->use == HISTORY_TO_ERASE);
+}
+
+static void
+report_namesakes(const Timeline *table, List *finders, List *logs)
+{
+	bool met = lineage_namesakes_have_other_logs(table->lineage, logs);
+	ListCell *cell;
+
+	foreach(cell, finders)
+		met |= ((Finder *) lfirst(cell))->met_namesake;
+	if (met)
+		ereport(WARNING,
+				errmsg("entries of a dropped table that had the same name as %s are left out",
+					   table->name),
+				errhint("If they are this table's own, SELECT rowlog.adopt(%s);",
+						quote_literal_cstr(table->name)));
+}
+
 static Finder *
 finder_new(const Timeline *table, Oid log, LogColumnSet columns, HistoryUse use)
 {
@@ -135,7 +167,12 @@ finder_new(const Timeline *table, Oid log, LogColumnSet columns, HistoryUse use)
 	/* Where a key need not be unique, ids that disagree with the clock prove nothing. */
 	bool by_id = use == HISTORY_TO_READ && table->coverage->why_not_rows == NULL;
 
-	*finder = (Finder){{open_full_log(log)->relid, columns, table->relid}, .seen = spanmap_new(0)};
+	*finder = (Finder){{open_full_log(log)->relid, columns | TABLE_COLUMNS, table->relid,
+						.other_tables = lineage_other_oids(table->lineage), .accept = is_kin,
+						.accept_arg = finder},
+					   .seen = spanmap_new(0),
+					   .lineage = table->lineage,
+					   .use = use};
 	finder->chain = row_chain_open(&finder->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
 	return finder;
 }
@@ -164,17 +201,19 @@ history_of(Finder *finder)
 }
 
 /*
- * A History for each log that the table has written to, of every row that ever had the key.
- * They last as long as the current memory context.
+ * A History for each log that the table or its predecessors have written to, of every row that ever
+ * had the key. They last as long as the current memory context.
  */
 List *
 row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 {
+	List *logs = list_concat_unique_oid(lineage_earlier_logs(table->lineage),
+										list_union_oid(table->state->logs, table->coverage->logs));
 	List *finders = NIL;
 	List *histories = NIL;
 	ListCell *cell;
 
-	foreach(cell, list_union_oid(table->state->logs, table->coverage->logs))
+	foreach(cell, logs)
 		finders = lappend(finders, finder_new(table, lfirst_oid(cell), columns, use));
 	foreach(cell, finders)
 		search_log(table, finders, lfirst(cell), key);
@@ -184,6 +223,7 @@ row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("the log of %s was dropped", table->name));
 	report_key_change(table, use == HISTORY_TO_ERASE ? WARNING : NOTICE);
+	report_namesakes(table, finders, logs);
 	return histories;
 }
 
