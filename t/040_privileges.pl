@@ -138,6 +138,7 @@ my @matrix = (
 	],
 
 	map({ [ "rowlog_internal.table_ref_$_", q{SELECT 'app.t'::rowlog.table_ref}, $all ] } qw(in out recv send)),
+	[ 'rowlog_internal.entry_weight_support', 'SELECT rowlog_internal.entry_weight(oid::bigint) FROM pg_am', $all ],
 
 	# These read their arguments or the catalog, and change nothing.
 	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", $all ] } q{set_context('me')},

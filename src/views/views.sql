@@ -1,10 +1,3 @@
--- For one table's latest entries, the planner would walk the whole log backwards by id, expecting
--- to meet them soon.  A condition that is always true but looks costly makes it count the
--- entries that it passes over, and take the index on table_name.
-CREATE OR REPLACE FUNCTION rowlog_internal.entry_weight(id bigint) RETURNS bigint
-    LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE COST 300 AS 'int8up';
-COMMENT ON FUNCTION rowlog_internal.entry_weight IS 'steers the planner; returns its argument';
-
 CREATE OR REPLACE FUNCTION rowlog_internal.create_view(log regclass, base_name text, query text) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
