@@ -68,6 +68,8 @@ SELECT count(*) FROM rowlog.history('people', 'ann@x');
 
 -- as_of refuses the times that needed those keys, for any row, and no others.
 \set VERBOSITY terse
+SELECT * FROM rowlog.as_of(NULL::people, :'early', 'ann@x', partial => true);
+SELECT * FROM rowlog.as_of(NULL::people, :'early', partial => true);
 SELECT * FROM rowlog.as_of(NULL::people, :'late') ORDER BY 1;
 
 -- Beside columns it takes the key's columns too, and every entry's key.

@@ -16,14 +16,23 @@ static const char *const kind_names[] = {
 };
 
 static const RecordColumn link_columns[NUM_LINK_COLUMNS] = {
-	[LINK_POSITION] = {"link", INT8OID},		 [LINK_KIND] = {"kind", TEXTOID},
-	[LINK_FIRST_ID] = {"first_id", INT8OID},	 [LINK_LAST_ID] = {"last_id", INT8OID},
-	[LINK_ENTRIES] = {"entries", INT8OID},		 [LINK_OLDEST] = {"oldest", TIMESTAMPTZOID},
-	[LINK_NEWEST] = {"newest", TIMESTAMPTZOID},	 [LINK_TABLE_ID] = {"table_id", INT8OID},
-	[LINK_NUMBER] = {"number", INT8OID},		 [LINK_SCHEMA_NAME] = {"schema_name", TEXTOID},
-	[LINK_TABLE_NAME] = {"table_name", TEXTOID}, [LINK_HASH] = {"hash", BYTEAOID},
-	[LINK_CHAIN] = {"chain", BYTEAOID},			 [LINK_SALTS] = {"salts", BYTEAOID},
-	[LINK_STUBS] = {"stubs", BYTEAOID},			 [LINK_REMOVED] = {"removed", BOOLOID},
+	[LINK_POSITION] = {"link", INT8OID},
+	[LINK_KIND] = {"kind", TEXTOID},
+	[LINK_FIRST_ID] = {"first_id", INT8OID},
+	[LINK_LAST_ID] = {"last_id", INT8OID},
+	[LINK_ENTRIES] = {"entries", INT8OID},
+	[LINK_OLDEST] = {"oldest", TIMESTAMPTZOID},
+	[LINK_NEWEST] = {"newest", TIMESTAMPTZOID},
+	[LINK_TABLE_ID] = {"table_id", INT8OID},
+	[LINK_NUMBER] = {"number", INT8OID},
+	[LINK_SCHEMA_NAME] = {"schema_name", TEXTOID},
+	[LINK_TABLE_NAME] = {"table_name", TEXTOID},
+	[LINK_SETTLED] = {"settled", BOOLOID},
+	[LINK_HASH] = {"hash", BYTEAOID},
+	[LINK_CHAIN] = {"chain", BYTEAOID},
+	[LINK_SALTS] = {"salts", BYTEAOID},
+	[LINK_STUBS] = {"stubs", BYTEAOID},
+	[LINK_REMOVED] = {"removed", BOOLOID},
 };
 
 const RecordType link_type = {

@@ -10,10 +10,10 @@
 /* The comments say which columns a link of that kind has. */
 typedef enum LinkKind
 {
-	LINK_START,	  /* hash: random, and so the log's identity */
-	LINK_TABLE,	  /* from here on, entries with schema_name and table_name are of table_id */
-	LINK_BLOCK,	  /* see block.h */
-	LINK_GAP,	  /* hash of the journal's row with table_id and seq = number; its names and time */
+	LINK_START, /* hash: random, and so the log's identity */
+	LINK_TABLE, /* from here on, entries with schema_name and table_name are of table_id */
+	LINK_BLOCK, /* see block.h */
+	LINK_GAP,	/* hash of the journal's row with table_id and seq = number; names, time, settled */
 	LINK_RECEIPT, /* hash of the receipt with that number */
 	LINK_SEAL,	  /* the end of one call: its time, the last id and receipt number so far, chain */
 	LINK_UNKNOWN
@@ -32,6 +32,7 @@ enum
 	LINK_NUMBER,
 	LINK_SCHEMA_NAME,
 	LINK_TABLE_NAME,
+	LINK_SETTLED,
 	LINK_HASH,
 
 	/* These are not hashed. */

@@ -3,14 +3,24 @@
  *		Seal the journal's rows that rowlog.gaps is made of.
  *
  * Each gets a link of its own, because they commit in no order that a range could describe.
+ *
+ * A gap could also be shortened by adding a row that ends it early.  So the link of a row that ends
+ * a gap says, once it can, that the row is "settled": no open transaction may yet add one before
+ *it.
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "config/extension.h"
 #include "evidence/gap_records.h"
+#include "reader/final.h"
 
-#define GAP_EVENTS "'covered', 'uncovered', 'gap', 'skip', 'rewrite column', 'drop table'"
+#define GAP_EVENTS                                                                                 \
+	"'uncovered', 'covered', 'resumed', 'gap', 'skip', 'rewrite column', 'drop table'"
 #define NOT_SEALED PG_INT64_MAX
 
 enum
@@ -49,6 +59,7 @@ typedef struct GapRecord
 	Oid rel;
 	const char *ends_gap_of; /* the table's name, if this row ends the gap before it */
 	int64 sealed_after;		 /* how many seals */
+	int64 settled_after;
 } GapRecord;
 
 struct GapCheck
@@ -67,40 +78,80 @@ hash_gap_record(Evidence *evidence, const Record *record)
 	return hash_end(evidence->hasher);
 }
 
+static bool
+ends_gap(const Record *record)
+{
+	Span event = record_span(record, GAP_EVENT);
+
+	return span_equal(event, span_of("covered")) || span_equal(event, span_of("resumed")) ||
+		   span_equal(event, span_of("drop table"));
+}
+
+/*
+ * The rows with a lower seq are settled, under any later snapshot.  A row's seq is no less than the
+ * time at which it was added, and its transaction keeps the journal locked.
+ */
+static int64
+first_unsettled_seq(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	return has_open_writers(get_relname_relid("journal", extension_schema())) ? PG_INT64_MIN : now;
+}
+
+static void
+link_gap_record(Chain *chain, const Record *record, Sha256 hash, bool settled)
+{
+	Record *link = link_new(LINK_GAP);
+
+	link->columns[LINK_TABLE_ID] = record->columns[GAP_TABLE_ID];
+	link->columns[LINK_NUMBER] = record->columns[GAP_SEQ];
+	link->columns[LINK_NEWEST] = record->columns[GAP_AT];
+	link->columns[LINK_SCHEMA_NAME] = record->columns[GAP_SCHEMA_NAME];
+	link->columns[LINK_TABLE_NAME] = record->columns[GAP_TABLE_NAME];
+	record_set(link, LINK_HASH, hash_to_bytea(&hash));
+	record_set(link, LINK_SETTLED, BoolGetDatum(settled));
+	chain_append(chain, link);
+}
+
 /* Links those of the log's tables, present and past, that the chain lacks. */
 void
 seal_gap_records(Chain *chain)
 {
 	Evidence *evidence = chain->evidence;
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext per_row = AllocSetContextCreate(caller, "rowlog gap", ALLOCSET_DEFAULT_SIZES);
 	RecordCursor *cursor = records_open(evidence, select_links(evidence, LINK_GAP));
 	SpanMap *sealed = spanmap_new(0);
+	SpanMap *settled = spanmap_new(0);
 	Sql *sql = records_select(evidence, &gap_type);
+	int64 unsettled = first_unsettled_seq();
 	Record *record;
 
 	while ((record = records_next(cursor)) != NULL)
-		*spanmap_slot(sealed, span_copy(record_span(record, LINK_HASH))) = chain;
+		*spanmap_slot(record_flag(record, LINK_SETTLED) ? settled : sealed,
+					  span_copy(record_span(record, LINK_HASH))) = chain;
 
 	sql_append(sql,
 			   " WHERE event IN (" GAP_EVENTS ") AND table_id IN"
 			   " (SELECT table_id FROM rowlog.journal WHERE other = %s) ORDER BY seq, table_id",
 			   sql_parameter(sql, OIDOID, ObjectIdGetDatum(evidence->log)));
+	PushActiveSnapshot(GetLatestSnapshot());
 	cursor = records_open(evidence, sql);
+	MemoryContextSwitchTo(per_row);
 	while ((record = records_next(cursor)) != NULL)
 	{
 		Sha256 hash = hash_gap_record(evidence, record);
-		Record *link;
+		bool settles = ends_gap(record) && record_number(record, GAP_SEQ) < unsettled;
 
-		if (spanmap_get(sealed, SPAN_OF_VARIABLE(hash)) != NULL)
-			continue;
-		link = link_new(LINK_GAP);
-		link->columns[LINK_TABLE_ID] = record->columns[GAP_TABLE_ID];
-		link->columns[LINK_NUMBER] = record->columns[GAP_SEQ];
-		link->columns[LINK_NEWEST] = record->columns[GAP_AT];
-		link->columns[LINK_SCHEMA_NAME] = record->columns[GAP_SCHEMA_NAME];
-		link->columns[LINK_TABLE_NAME] = record->columns[GAP_TABLE_NAME];
-		record_set(link, LINK_HASH, hash_to_bytea(&hash));
-		chain_append(chain, link);
+		if (spanmap_get(settled, SPAN_OF_VARIABLE(hash)) == NULL &&
+			(settles || spanmap_get(sealed, SPAN_OF_VARIABLE(hash)) == NULL))
+			link_gap_record(chain, record, hash, settles);
+		MemoryContextReset(per_row);
 	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(per_row);
+	PopActiveSnapshot();
 }
 
 static const char *
@@ -125,19 +176,18 @@ gap_check_begin(Evidence *evidence, TableBindings *bindings, Findings *findings)
 	while ((record = records_next(cursor)) != NULL)
 	{
 		GapRecord *gap = palloc(sizeof(GapRecord));
-		Span event = record_span(record, GAP_EVENT);
 		void **slot;
 
-		*gap = (GapRecord){hash_gap_record(evidence, record), record_number(record, GAP_TABLE_ID),
-						   record_number(record, GAP_SEQ),
-						   DatumGetObjectId(record->columns[GAP_REL].value),
-						   .sealed_after = NOT_SEALED};
+		*gap = (GapRecord){
+			hash_gap_record(evidence, record), record_number(record, GAP_TABLE_ID),
+			record_number(record, GAP_SEQ),	   DatumGetObjectId(record->columns[GAP_REL].value),
+			.sealed_after = NOT_SEALED,		   .settled_after = NOT_SEALED};
 
 		/* A journal that was loaded twice has each row twice. */
 		if (*(slot = spanmap_slot(check->by_hash, SPAN_OF_VARIABLE(gap->hash))) != NULL)
 			continue;
 		*slot = gap;
-		if (span_equal(event, span_of("covered")) || span_equal(event, span_of("drop table")))
+		if (ends_gap(record))
 		{
 			gap->ends_gap_of = table_named(record_span(record, GAP_SCHEMA_NAME),
 										   record_span(record, GAP_TABLE_NAME));
@@ -156,6 +206,8 @@ gap_check_link(GapCheck *check, const Record *link, int64 seals_passed)
 
 	if (gap != NULL)
 		gap->sealed_after = Min(gap->sealed_after, seals_passed);
+	if (gap != NULL && record_flag(link, LINK_SETTLED))
+		gap->settled_after = Min(gap->settled_after, seals_passed);
 	if (gap == NULL || !rel_is_table(check->bindings, gap->rel, gap->table_id))
 		add_problem(check->findings, NO_IDS,
 					psprintf("the journal's record of a gap in %s, or of its end, at %s was "
@@ -176,14 +228,14 @@ compare_gap_ends(const ListCell *left, const ListCell *right)
 		return a->table_id < b->table_id ? -1 : 1;
 	if (a->seq != b->seq)
 		return a->seq > b->seq ? -1 : 1;
-	return (a->sealed_after > b->sealed_after) - (a->sealed_after < b->sealed_after);
+	return (a->settled_after > b->settled_after) - (a->settled_after < b->settled_after);
 }
 
-/* A gap can also be shortened by adding a row that ends it before its sealed end does. */
+/* Finds the ends of gaps that were added before a settled one. */
 void
 gap_check_end(GapCheck *check)
 {
-	const GapRecord *first_sealed = NULL;
+	const GapRecord *first_settled = NULL;
 	ListCell *cell;
 
 	list_sort(check->gap_ends, compare_gap_ends);
@@ -191,10 +243,10 @@ gap_check_end(GapCheck *check)
 	{
 		const GapRecord *gap = lfirst(cell);
 
-		if (first_sealed == NULL || first_sealed->table_id != gap->table_id ||
-			gap->sealed_after <= first_sealed->sealed_after)
-			first_sealed = gap;
-		else
+		if (first_settled == NULL || first_settled->table_id != gap->table_id ||
+			gap->settled_after < first_settled->settled_after)
+			first_settled = gap;
+		if (gap->sealed_after > first_settled->settled_after)
 			add_problem(check->findings, NO_IDS,
 						psprintf("the end of a gap in %s was added to the journal, out of order",
 								 gap->ends_gap_of));

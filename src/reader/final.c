@@ -197,6 +197,16 @@ writers_of(Oid relid, int *count)
 	return GetLockConflicts(&tag, ShareLock, count);
 }
 
+/* For any table.  VACUUM counts as one, and this transaction does not. */
+bool
+has_open_writers(Oid relid)
+{
+	int count;
+
+	pfree(writers_of(relid, &count));
+	return count > 0;
+}
+
 /* Finds who holds the sequence and one of the tables, moving each to the front of the array. */
 static void
 find_writers(Horizon *horizon, List *tables)

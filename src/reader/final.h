@@ -18,6 +18,7 @@
 extern int64 final_id_wait(Oid log, const char *caller);
 extern int64 final_id_soon(Oid log, const char *caller, int64 after, int64 wanted);
 extern void require_sequence_past(Oid log, int64 id, const char *caller);
+extern bool has_open_writers(Oid relid);
 extern void log_take_turn(Oid log);
 
 #endif

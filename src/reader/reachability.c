@@ -147,7 +147,10 @@ static void
 check_removals(const Timeline *table, const PastTime *time)
 {
 	TimestampTz removed = newest_removed_entry(table->coverage->plan->log->relid);
+	TimestampTz rekeyed = newest_erased_key(table->relid);
 
+	if (rekeyed >= time->first_stamp && rekeyed > removed)
+		refuse_gap(table, "keys in the entries since that time were erased", rekeyed);
 	if (removed >= time->first_stamp && !TIMESTAMP_IS_NOBEGIN(removed))
 		refuse_gap(table, "entries since that time were removed from the log", removed);
 }

@@ -5,47 +5,28 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "tcop/pquery.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
-#include "utils/memutils.h"
 #include "utils/timestamp.h"
 
 #include "reader/whole_entries.h"
 #include "util/catalog.h"
 #include "util/sql.h"
 
-/* Hands each row straight from the executor to a visitor, so that none is copied or kept. */
-typedef struct VisitingReceiver
+typedef struct Visit
 {
-	DestReceiver receiver;
 	WholeEntryVisitor visit;
 	void *arg;
-	MemoryContext per_entry;
-} VisitingReceiver;
+} Visit;
 
 static bool
-receive_entry(TupleTableSlot *row, DestReceiver *receiver)
+visit_row(TupleTableSlot *row, void *arg)
 {
-	VisitingReceiver *visiting = (VisitingReceiver *) receiver;
-	MemoryContext caller = MemoryContextSwitchTo(visiting->per_entry);
+	const Visit *visit = arg;
 
-	slot_getallattrs(row);
-	visiting->visit(&(WholeEntry){row->tts_values, row->tts_isnull}, visiting->arg);
-	MemoryContextSwitchTo(caller);
-	MemoryContextReset(visiting->per_entry);
+	Assert(row->tts_nvalid == NUM_LOG_FIELDS);
+	visit->visit(&(WholeEntry){row->tts_values, row->tts_isnull}, visit->arg);
 	return true;
-}
-
-static void
-start_receiving(DestReceiver *receiver, int operation, TupleDesc desc)
-{
-	Assert(desc->natts == NUM_LOG_FIELDS);
-}
-
-static void
-stop_receiving(DestReceiver *receiver)
-{
 }
 
 Datum
@@ -92,29 +73,14 @@ append_choice(Sql *sql, const EntryChoice *choice)
 void
 each_whole_entry(const EntryChoice *choice, WholeEntryVisitor visit, void *arg)
 {
-	MemoryContext caller = CurrentMemoryContext;
-	VisitingReceiver visiting = {
-		{receive_entry, start_receiving, stop_receiving, stop_receiving, DestTuplestore},
-		visit,
-		arg,
-		AllocSetContextCreate(caller, "rowlog entry", ALLOCSET_DEFAULT_SIZES)};
 	Sql *sql = sql_new();
-	Portal cursor;
 
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
 		sql_append(sql, "%s %s%s", field == 0 ? "SELECT" : ",", log_columns[field].name,
 				   field == LOG_AUTHOR || field == LOG_OPERATION ? "::text" : "");
 	append_choice(sql, choice);
 	sql_append(sql, " ORDER BY id");
-	cursor =
-		SPI_cursor_open_with_args(NULL, sql->text.data, sql->count, sql->types, sql->values,
-								  sql->nulls, true, CURSOR_OPT_NO_SCROLL | CURSOR_OPT_FAST_PLAN);
-	MemoryContextSwitchTo(caller);
-
-	/* Not through SPI, whose memory a visitor's own SQL would reset. */
-	PortalRunFetch(cursor, FETCH_FORWARD, FETCH_ALL, &visiting.receiver);
-	SPI_cursor_close(cursor);
-	MemoryContextDelete(visiting.per_entry);
+	sql_each_slot(sql, visit_row, &(Visit){visit, arg});
 }
 
 /* Leaves its result in SPI_tuptable, for the caller to free. */
