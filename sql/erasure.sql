@@ -1,4 +1,4 @@
--- Receipts, with_key, erase_column and erase_entries, and how they meet the seals.
+-- Receipts, children, with_key, erase_column and erase_entries, and how they meet the seals.
 \set SHOW_CONTEXT never
 CREATE SCHEMA erasure;
 SET search_path = erasure, public;
@@ -108,6 +108,50 @@ SELECT rowlog.erase_entries('{1,999}');
 SELECT rowlog.erase_entries('{1,NULL}');
 SELECT rowlog.erase_entries('{1}', '{never}');
 SELECT regexp_replace(findings(rowlog.seal()), '\[erased:\w+\]', 'TOKEN');
+
+-- children takes a child's entries for the time when it belonged, through the named tables alone.
+CREATE TABLE customers (id int PRIMARY KEY, referrer int REFERENCES customers, name text);
+CREATE TABLE orders (id int PRIMARY KEY, customer int REFERENCES customers, address text);
+CREATE TABLE lines (id int REFERENCES orders, n int, note text, PRIMARY KEY (id, n));
+CREATE TABLE calls (customer int REFERENCES customers, note text);
+CREATE TABLE unnamed (id int PRIMARY KEY, customer int REFERENCES customers);
+SELECT rowlog.create_log('other');
+SELECT FROM unnest('{customers,orders,calls,unnamed}'::regclass[]) t, rowlog.enable(t);
+SELECT rowlog.enable('lines', 'rowlog=>other');
+INSERT INTO customers VALUES (1, NULL, 'Ann'), (2, 1, 'Bob');
+INSERT INTO orders VALUES (10, 1, 'hers'), (11, 1, 'hers at first'), (12, 2, 'his');
+INSERT INTO lines VALUES (10, 1, 'her gift'), (12, 1, 'his gift');
+INSERT INTO calls VALUES (1, 'her call');
+INSERT INTO unnamed VALUES (1, 1);
+UPDATE orders SET customer = 2 WHERE id = 11;
+UPDATE orders SET address = address || ', changed' WHERE id < 12;
+SELECT rowlog.seal() AS family, rowlog.seal('other') AS other \gset
+SELECT rowlog.erase('customers', 1, children => '{lines,orders,calls}', with_key => true);
+SELECT table_name, operation, short(pk), data_new FROM (TABLE rowlog UNION ALL TABLE other) e
+WHERE table_name NOT IN ('people', 'keyless') ORDER BY 1, id;
+SELECT table_name, short(pk), entries, number - call AS place FROM (TABLE rowlog_receipts UNION ALL TABLE other_receipts) r
+WHERE table_name NOT IN ('people', 'keyless') ORDER BY 1, number;
+SELECT bool_and(a.ok AND b.ok) FROM rowlog.verify('rowlog', :'family') a, rowlog.verify('other', :'other') b;
+SELECT rowlog.erase('customers', 2, children => '{lines}');
+SELECT rowlog.erase('customers', 2, children => '{NULL}');
+
+-- A table's predecessor is erased with it, under the names that it had for a column.
+CREATE TABLE swapped (id int PRIMARY KEY, a text, b text);
+SELECT rowlog.enable('swapped');
+INSERT INTO swapped VALUES (1, 'first', 'kept'), (2, 'second', 'kept');
+ALTER TABLE swapped RENAME a TO secret;
+BEGIN;
+CREATE TABLE copy (LIKE swapped INCLUDING ALL);
+INSERT INTO copy TABLE swapped;
+DROP TABLE swapped;
+ALTER TABLE copy RENAME TO swapped;
+SELECT rowlog.enable('swapped');
+COMMIT;
+ALTER TABLE swapped RENAME secret TO hidden;
+UPDATE swapped SET hidden = 'later';
+SELECT rowlog.erase('swapped', 1, '{hidden}');
+SELECT rowlog.erase_column('swapped', 'a');
+SELECT pk, data_old, data_new FROM rowlog WHERE table_name = 'swapped' ORDER BY id;
 
 -- Arguments.
 SELECT rowlog.erase('people', 'bob@x', '{name}', children => '{people}');

@@ -1,10 +1,11 @@
-# pg_upgrade keeps every entry, view, option and answer.
+# pg_upgrade keeps every entry, view, option, answer and seal.
 use strict;
 use warnings;
 
 use File::Basename;
 use PostgreSQL::Test::Utils;
 use Rowlog::Archive;
+use Rowlog::Evidence;
 use Rowlog::Test;
 use Test::More;
 
@@ -17,6 +18,7 @@ cmp_ok($new->pg_version, '>', $old->pg_version, 'the versions differ');
 
 $old->start;
 my $times = fill_archive($old);
+my $digest = $old->safe_psql('shop', 'SELECT rowlog.seal()');
 my $expected = answers($old, 'shop', $times);
 $old->stop;
 
@@ -32,5 +34,6 @@ command_ok(
 $new->start;
 answers_ok($new, 'shop', $times, $expected);
 logging_goes_on_ok($new, 'shop');
+whole_ok($new, 'shop', $_, 'the seals hold') for $digest, $new->safe_psql('shop', 'SELECT rowlog.seal()');
 
 done_testing();

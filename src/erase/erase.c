@@ -6,12 +6,14 @@
 
 #include "access/xact.h"
 #include "tcop/utility.h"
+#include "utils/array.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "config/extension.h"
 #include "erase/column_choice.h"
 #include "erase/eraser.h"
-#include "reader/row_history.h"
+#include "reader/row_tree.h"
 
 PG_FUNCTION_INFO_V1(rowlog_erase);
 
@@ -55,32 +57,76 @@ erase_history(Eraser *eraser, const History *history)
  * turns up in one log may be in an earlier receipt of another.
  */
 static int64
-erase_row(Eraser plan, List **logs, Span key, List *histories)
+erase_row(const Eraser *plan, List *logs, Span key, List *histories)
 {
 	Eraser *erasers = palloc(list_length(histories) * sizeof(Eraser));
 	int64 count = 0;
 	ListCell *cell;
 
+	if (plan->tokens != NULL)
+		key_tokens_next_row(plan->tokens);
 	foreach(cell, histories)
 	{
 		Eraser *eraser = &erasers[foreach_current_index(cell)];
 		Record *receipt;
 
-		*eraser = plan;
-		eraser->log = erased_log(logs, ((History *) lfirst(cell))->log);
+		*eraser = *plan;
+		eraser->log = erased_log(&logs, ((History *) lfirst(cell))->log);
 		receipt = eraser_begin(eraser);
-		describe_table(receipt, plan.table);
-		record_set_span(receipt, RECEIPT_PK, plan.tokens ? key_token(plan.tokens, key) : key);
+		describe_table(receipt, plan->table);
+		record_set_span(receipt, RECEIPT_PK, plan->tokens ? key_token(plan->tokens, key) : key);
 		erase_history(eraser, lfirst(cell));
 	}
 	for (int i = 0; i < list_length(histories); i++)
 	{
-		foreach(cell, plan.tokens ? plan.tokens->all : NIL)
-			receipt_replace_key(erasers[i].erasure->receipt, lineage_ids(plan.table),
+		foreach(cell, plan->tokens ? plan->tokens->of_row : NIL)
+			receipt_replace_key(erasers[i].erasure->receipt, lineage_ids(plan->table),
 								((KeyToken *) lfirst(cell))->key,
 								((KeyToken *) lfirst(cell))->token);
 		count += eraser_end(&erasers[i]);
 	}
+	return count;
+}
+
+/* Each table has one in the list, with tokens of its own.  The first is the parent's. */
+static const Eraser *
+plan_for(List **plans, const Timeline *table)
+{
+	const Eraser *parent = linitial(*plans);
+	Eraser *plan;
+	ListCell *cell;
+
+	foreach(cell, *plans)
+		if (((Eraser *) lfirst(cell))->table->relid == table->relid)
+			return lfirst(cell);
+	plan = palloc(sizeof(Eraser));
+	*plan = (Eraser){ACTION_ERASE, true, .table = table,
+					 .tokens = parent->tokens ? key_tokens_new() : NULL};
+	*plans = lappend(*plans, plan);
+	return plan;
+}
+
+static int64
+erase_children(List **plans, List **logs, List *branches)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	MemoryContext per_row = AllocSetContextCreate(caller, "rowlog child", ALLOCSET_DEFAULT_SIZES);
+	int64 count = 0;
+	ListCell *cell;
+
+	foreach(cell, branches)
+	{
+		Branch *branch = lfirst(cell);
+		const Eraser *plan = plan_for(plans, branch->table);
+
+		erased_log(logs, branch->history.log); /* in memory that lasts */
+		MemoryContextSwitchTo(per_row);
+		count += erase_row(plan, *logs, ((Entry *) llast(branch->history.entries))->pk,
+						   list_make1(&branch->history));
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_row);
+	}
+	MemoryContextDelete(per_row);
 	return count;
 }
 
@@ -120,33 +166,59 @@ check_arguments(FunctionCallInfo fcinfo)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("columns and children cannot be given together"),
 				errhint("To erase some columns of a child row, call rowlog.erase() on its table."));
-	if (!PG_ARGISNULL(PARAM_CHILDREN))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("children is not supported yet"));
+}
+
+static List *
+child_tables(FunctionCallInfo fcinfo)
+{
+	ArrayType *array = PG_ARGISNULL(PARAM_CHILDREN) ? NULL : PG_GETARG_ARRAYTYPE_P(PARAM_CHILDREN);
+	List *tables = NIL;
+
+	if (array != NULL && array_contains_nulls(array))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("a table in children must not be NULL"));
+	for (int i = 0; array != NULL && i < ArrayGetNItems(ARR_NDIM(array), ARR_DIMS(array)); i++)
+		tables = list_append_unique_oid(tables, ((const Oid *) ARR_DATA_PTR(array))[i]);
+	return tables;
 }
 
 Datum
 rowlog_erase(PG_FUNCTION_ARGS)
 {
-	Eraser plan = {ACTION_ERASE};
+	Eraser parent = {ACTION_ERASE};
+	TreeRequest children = {ANY_DEPTH, .use = HISTORY_TO_ERASE, .only_named = true};
 	List *logs = NIL;
+	List *plans;
 	Timeline *table;
 	List *histories;
+	List *branches;
+	Span key;
 	int64 count;
+	ListCell *cell;
 
 	check_arguments(fcinfo);
 	SPI_connect();
-	take_turns_for_table(PG_GETARG_OID(PARAM_TABLE));
+	children.named = child_tables(fcinfo);
+	take_turns_for_tables(lcons_oid(PG_GETARG_OID(PARAM_TABLE), list_copy(children.named)));
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
-	histories = histories_of_call(fcinfo, &table, 0, HISTORY_TO_ERASE);
 
-	plan.table = table;
-	plan.all_columns = PG_ARGISNULL(PARAM_COLUMNS);
-	plan.columns = plan.all_columns ? NIL : wanted_columns(fcinfo, table);
-	plan.tokens = PG_GETARG_BOOL(PARAM_WITH_KEY) ? key_tokens_new() : NULL;
-	count = erase_row(plan, &logs, key_of_argument(table, fcinfo, PARAM_KEY), histories);
-	tell_journal(&plan);
+	/* Find everything first, since children are found by the values that get erased. */
+	histories = histories_of_call(fcinfo, &table, 0, HISTORY_TO_ERASE);
+	key = key_of_argument(table, fcinfo, PARAM_KEY);
+	branches = children.named ? row_tree(table, key, histories, &children) : NIL;
+
+	parent.table = table;
+	parent.all_columns = PG_ARGISNULL(PARAM_COLUMNS);
+	parent.columns = parent.all_columns ? NIL : wanted_columns(fcinfo, table);
+	parent.tokens = PG_GETARG_BOOL(PARAM_WITH_KEY) ? key_tokens_new() : NULL;
+	plans = list_make1(&parent);
+	foreach(cell, histories)
+		erased_log(&logs, ((History *) lfirst(cell))->log);
+	count = erase_row(&parent, logs, key, histories);
+	count += erase_children(&plans, &logs, branches);
+	foreach(cell, plans)
+		tell_journal(lfirst(cell));
 
 	close_erased_logs(logs);
 	PopActiveSnapshot();

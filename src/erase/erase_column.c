@@ -79,7 +79,7 @@ rowlog_erase_column(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the table and the column must not be NULL"));
 	SPI_connect();
-	take_turns_for_table(PG_GETARG_OID(0));
+	take_turns_for_tables(list_make1_oid(PG_GETARG_OID(0)));
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	self.eraser.table = table = timeline_open_for_entries(PG_GETARG_OID(0));

@@ -41,11 +41,13 @@ existing_logs(List *logs, List *journal)
 
 /* Call this first: opening a table's timeline locks its logs, which should follow the turn. */
 void
-take_turns_for_table(Oid relid)
+take_turns_for_tables(List *relids)
 {
-	List *logs = existing_logs(NIL, journal_read(relid, NULL));
+	List *logs = NIL;
 	ListCell *cell;
 
+	foreach(cell, relids)
+		logs = existing_logs(logs, journal_read(lfirst_oid(cell), NULL));
 	list_sort(logs, list_oid_cmp);
 	foreach(cell, logs)
 		take_turn_to_erase(lfirst_oid(cell));
@@ -95,28 +97,38 @@ key_tokens_new(void)
 {
 	KeyTokens *tokens = palloc(sizeof(KeyTokens));
 
-	*tokens = (KeyTokens){CurrentMemoryContext, spanmap_new(0), NIL, DT_NOBEGIN};
+	*tokens = (KeyTokens){CurrentMemoryContext, spanmap_new(0), .newest_entry = DT_NOBEGIN};
 	return tokens;
+}
+
+void
+key_tokens_next_row(KeyTokens *tokens)
+{
+	list_free(tokens->of_row);
+	tokens->of_row = NIL;
+	tokens->row++;
 }
 
 /* The same key gets the same token, so a row's entries still belong together. */
 Span
 key_token(KeyTokens *tokens, Span key)
 {
+	MemoryContext caller;
 	KeyToken *known;
 
 	if (key.data == NULL || is_token(key))
 		return key;
+	caller = MemoryContextSwitchTo(tokens->context);
 	if ((known = spanmap_get(tokens->by_key, key)) == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(tokens->context);
-
 		known = palloc(sizeof(KeyToken));
 		*known = (KeyToken){span_copy(key), token_new()};
 		*spanmap_slot(tokens->by_key, known->key) = known;
-		tokens->all = lappend(tokens->all, known);
-		MemoryContextSwitchTo(caller);
 	}
+	if (known->last_row != tokens->row)
+		tokens->of_row = lappend(tokens->of_row, known);
+	known->last_row = tokens->row;
+	MemoryContextSwitchTo(caller);
 	return known->token;
 }
 

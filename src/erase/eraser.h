@@ -23,13 +23,15 @@ typedef struct KeyToken
 {
 	Span key;
 	Span token;
+	int64 last_row; /* that had it */
 } KeyToken;
 
 typedef struct KeyTokens
 {
 	MemoryContext context;
 	SpanMap *by_key;
-	List *all;				  /* of KeyToken */
+	int64 row;				  /* counts the rows that are erased */
+	List *of_row;			  /* the KeyTokens that the present one has had */
 	TimestampTz newest_entry; /* that got one */
 } KeyTokens;
 
@@ -47,12 +49,13 @@ typedef struct Eraser
 } Eraser;
 
 extern void take_turn_to_erase(Oid log);
-extern void take_turns_for_table(Oid relid);
+extern void take_turns_for_tables(List *relids);
 extern List *logs_of_table(const Timeline *table);
 extern ErasedLog *erased_log(List **logs, Oid log);
 extern void close_erased_logs(List *logs);
 
 extern KeyTokens *key_tokens_new(void);
+extern void key_tokens_next_row(KeyTokens *tokens);
 extern Span key_token(KeyTokens *tokens, Span key);
 
 extern Record *eraser_begin(Eraser *eraser);
