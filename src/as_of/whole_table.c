@@ -10,15 +10,15 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "lib/bloomfilter.h"
+#include "common/hashfn.h"
 #include "utils/memutils.h"
 
 #include "as_of/as_of.h"
 #include "reader/key_scan.h"
 #include "util/record_sort.h"
 
-/* Sizes the filter at 2 MB.  With more keys it lets more rows into the sort, nothing worse. */
-#define EXPECTED_KEYS 1000000
+/* 1 MB, which errs for one row in 40 at a million keys.  Such a row is sorted, nothing worse. */
+#define KEY_FILTER_WORDS (128 * 1024)
 
 typedef enum PieceStart
 {
@@ -62,7 +62,8 @@ typedef struct TableRebuild
 	MemoryContext per_step;
 	StringInfo record;
 
-	bloom_filter *touched_keys; /* NULL while there is none */
+	EntryFilter entries;
+	uint64 *touched_keys; /* a Bloom filter; NULL while there is no entry */
 	LiveRows live;
 
 	Tuplesortstate *first_pieces; /* of the rows whose key changed */
@@ -72,25 +73,50 @@ typedef struct TableRebuild
 	int64 sequel_capacity;
 } TableRebuild;
 
-/* The filter of the entries, which also notes their keys. */
+/*
+ * Where a key's bits are in the filter.  They share one word, since the server's own filter
+ * misses the processor's cache ten times for each key.
+ */
+static uint64 *
+filter_word(const TableRebuild *rebuild, Span key, uint64 *bits)
+{
+	uint64 hash = hash_bytes_extended((const unsigned char *) key.data, key.len, 0);
+
+	*bits = 0;
+	for (int i = 0; i < 4; i++, hash >>= 6)
+		*bits |= UINT64CONST(1) << (hash & 63);
+	return &rebuild->touched_keys[hash % KEY_FILTER_WORDS];
+}
+
+static bool
+may_have_entries(const TableRebuild *rebuild, Span key)
+{
+	uint64 bits;
+	uint64 word = *filter_word(rebuild, key, &bits);
+
+	return (word & bits) == bits;
+}
+
+/* Passes on what the entries' own filter accepts, and notes the keys. */
 static bool
 note_keys(const Entry *entry, void *arg)
 {
 	TableRebuild *rebuild = arg;
 	Span keys[] = {entry->pk, entry->old_pk};
 
-	if (!entry_is_after(rebuild->past->time, entry))
+	if (!rebuild->entries.accept(entry, rebuild->entries.accept_arg))
 		return false;
 	if (rebuild->touched_keys == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(rebuild->context);
-
-		rebuild->touched_keys = bloom_create(EXPECTED_KEYS, work_mem, 0);
-		MemoryContextSwitchTo(caller);
-	}
+		rebuild->touched_keys =
+			MemoryContextAllocZero(rebuild->context, KEY_FILTER_WORDS * sizeof(uint64));
 	for (size_t i = 0; i < lengthof(keys); i++)
 		if (keys[i].data != NULL)
-			bloom_add_element(rebuild->touched_keys, (unsigned char *) keys[i].data, keys[i].len);
+		{
+			uint64 bits;
+			uint64 *word = filter_word(rebuild, keys[i], &bits);
+
+			*word |= bits;
+		}
 	return true;
 }
 
@@ -104,8 +130,7 @@ sort_live_row(TupleTableSlot *slot, void *arg)
 	Span key = rebuild->touched_keys ? key_of_row(table, row) : NULL_SPAN;
 	HeapTuple tuple;
 
-	if (key.data == NULL ||
-		bloom_lacks_element(rebuild->touched_keys, (unsigned char *) key.data, key.len))
+	if (key.data == NULL || !may_have_entries(rebuild, key))
 	{
 		return_live_row(rebuild->past, row);
 		return true;
@@ -360,6 +385,7 @@ return_past_table(const Past *past)
 	KeyScan *scan;
 	StepGroup group;
 
+	rebuild.entries = filter;
 	filter.accept = note_keys;
 	filter.accept_arg = &rebuild;
 	scan = key_scan_begin(&filter, GROUPS_IN_ORDER);

@@ -212,19 +212,20 @@ json_append(JsonBuilder *array, const JsonbValue *value)
 	items[count] = *unpacked(value);
 }
 
-#define ST_SORT sort_pairs
-#define ST_ELEMENT_TYPE JsonbPair
-#define ST_COMPARE(a, b) span_compare(json_bytes(&(a)->key), json_bytes(&(b)->key))
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
+static int
+compare_pairs(const void *a, const void *b)
+{
+	return span_compare(json_bytes(&((const JsonbPair *) a)->key),
+						json_bytes(&((const JsonbPair *) b)->key));
+}
 
 /* For JsonbValueToJsonb() or another builder.  Points into this one. */
 JsonbValue *
 json_finish(JsonBuilder *builder)
 {
 	if (builder->value.type == jbvObject && builder->value.val.object.nPairs > 1)
-		sort_pairs(builder->value.val.object.pairs, builder->value.val.object.nPairs);
+		qsort(builder->value.val.object.pairs, builder->value.val.object.nPairs, sizeof(JsonbPair),
+			  compare_pairs);
 	return &builder->value;
 }
 

@@ -28,16 +28,16 @@ typedef struct Items
  * An item's hash above its number.  Sorting these finds equal items; in a long array, a
  * hash table would miss the processor's cache several times for each.
  */
-typedef uint64 Ticket;
+typedef uint64 HashedItem;
 
-#define ticket_item(ticket) ((int) (uint32) (ticket))
+#define item_number(ticket) ((int) (uint32) (ticket))
 
-#define ST_SORT sort_tickets
-#define ST_ELEMENT_TYPE Ticket
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
+static int
+compare_hashed_items(const void *a, const void *b)
+{
+	return (*(const HashedItem *) a > *(const HashedItem *) b) -
+		   (*(const HashedItem *) a < *(const HashedItem *) b);
+}
 
 JsonBuilder
 diff_new(const char *type)
@@ -179,17 +179,17 @@ prefetch(const Items *items, int near, int far)
 
 /* Gives as many of a group's old items as possible one of its new ones. */
 static void
-pair_up(Items *items, const Ticket *group, int count)
+pair_up(Items *items, const HashedItem *group, int count)
 {
 	for (int i = 0, j = 0; i < count && j < count;)
-		if (ticket_item(group[i]) >= items->old_count)
+		if (item_number(group[i]) >= items->old_count)
 			i++;
-		else if (ticket_item(group[j]) < items->old_count)
+		else if (item_number(group[j]) < items->old_count)
 			j++;
 		else
 		{
-			items->partners[ticket_item(group[i])] = ticket_item(group[j]);
-			items->partners[ticket_item(group[j++])] = ticket_item(group[i++]);
+			items->partners[item_number(group[i])] = item_number(group[j]);
+			items->partners[item_number(group[j++])] = item_number(group[i++]);
 		}
 }
 
@@ -197,7 +197,7 @@ pair_up(Items *items, const Ticket *group, int count)
 static void
 match_items(Items *items, StringInfo scratch, List *key_fields)
 {
-	Ticket *tickets = palloc_extended(items->count * sizeof(Ticket), MCXT_ALLOC_HUGE);
+	HashedItem *hashed = palloc_extended(items->count * sizeof(HashedItem), MCXT_ALLOC_HUGE);
 	int count = 0;
 
 	for (int i = 0; i < items->count; i++)
@@ -206,30 +206,30 @@ match_items(Items *items, StringInfo scratch, List *key_fields)
 		resetStringInfo(scratch);
 		if (items->partners[i] == UNMATCHED &&
 			print_identity(scratch, &items->values[i], key_fields))
-			tickets[count++] =
-				(Ticket) hash_bytes((unsigned char *) scratch->data, scratch->len) << 32 | i;
+			hashed[count++] =
+				(HashedItem) hash_bytes((unsigned char *) scratch->data, scratch->len) << 32 | i;
 	}
-	sort_tickets(tickets, count);
+	qsort(hashed, count, sizeof(HashedItem), compare_hashed_items);
 	for (int start = 0, ahead = 0, end; start < count; start = end)
 	{
-		const JsonbValue *first = &items->values[ticket_item(tickets[start])];
+		const JsonbValue *first = &items->values[item_number(hashed[start])];
 
 		for (; ahead < Min(start + STRIDE, count - STRIDE); ahead++)
-			prefetch(items, ticket_item(tickets[ahead]), ticket_item(tickets[ahead + STRIDE]));
+			prefetch(items, item_number(hashed[ahead]), item_number(hashed[ahead + STRIDE]));
 
 		/* Those that only share the hash move behind the group. */
-		for (int i = end = start + 1; i < count && tickets[i] >> 32 == tickets[start] >> 32; i++)
-			if (same_identity(first, &items->values[ticket_item(tickets[i])], key_fields))
+		for (int i = end = start + 1; i < count && hashed[i] >> 32 == hashed[start] >> 32; i++)
+			if (same_identity(first, &items->values[item_number(hashed[i])], key_fields))
 			{
-				Ticket member = tickets[i];
+				HashedItem member = hashed[i];
 
-				tickets[i] = tickets[end];
-				tickets[end++] = member;
+				hashed[i] = hashed[end];
+				hashed[end++] = member;
 			}
 		if (key_fields == NIL || end - start == 2)
-			pair_up(items, tickets + start, end - start);
+			pair_up(items, hashed + start, end - start);
 	}
-	pfree(tickets);
+	pfree(hashed);
 }
 
 /* Returns whether the list has any item. */

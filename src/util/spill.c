@@ -2,12 +2,13 @@
  * spill.c
  *		Put bytes aside, and fetch them again in any order.
  *
- * A tuplestore reads only in sequence, and a BufFile reads a whole block for each fetch.
+ * A tuplestore reads only in sequence, and a BufFile must be closed by its user.
  */
 #include "postgres.h"
 
 #include "pgstat.h"
 #include "storage/fd.h"
+#include "utils/memutils.h"
 
 #include "util/spill.h"
 
@@ -19,6 +20,9 @@ struct Spill
 	File file; /* 0 until the buffer first overflows */
 	int64 file_size;
 	StringInfoData buffer; /* what follows the file */
+	char *block;		   /* the part of the file that was read last, as fetches tend to be near */
+	int64 block_offset;
+	int block_length;
 	MemoryContextCallback on_reset;
 };
 
@@ -73,6 +77,34 @@ spill_put(Spill *spill, Span bytes)
 	return place;
 }
 
+static void
+read_from_file(Spill *spill, char *into, int64 offset, int length)
+{
+	if (FileRead(spill->file, into, length, offset, WAIT_EVENT_BUFFILE_READ) != length)
+		ereport(ERROR, errcode_for_file_access(),
+				errmsg("could not read from file \"%s\": %m", FilePathName(spill->file)));
+}
+
+/* For a place that lies within one block of the file. */
+static const char *
+bytes_in_block(Spill *spill, SpillPlace place)
+{
+	int64 start = place.offset - place.offset % BLCKSZ;
+
+	if (spill->block == NULL)
+		spill->block = MemoryContextAlloc(GetMemoryChunkContext(spill), BLCKSZ);
+	if (start != spill->block_offset || place.offset + place.length > start + spill->block_length)
+	{
+		int length = (int) Min(BLCKSZ, spill->file_size - start);
+
+		spill->block_length = 0; /* in case the read fails */
+		read_from_file(spill, spill->block, start, length);
+		spill->block_offset = start;
+		spill->block_length = length;
+	}
+	return spill->block + (place.offset - start);
+}
+
 /* Returns an aligned copy in the current memory context. */
 Span
 spill_get(Spill *spill, SpillPlace place)
@@ -82,9 +114,9 @@ spill_get(Spill *spill, SpillPlace place)
 	Assert(place.offset + place.length <= spill->file_size + spill->buffer.len);
 	if (place.offset >= spill->file_size)
 		memcpy(copy, spill->buffer.data + (place.offset - spill->file_size), place.length);
-	else if (FileRead(spill->file, copy, place.length, place.offset, WAIT_EVENT_BUFFILE_READ) !=
-			 place.length)
-		ereport(ERROR, errcode_for_file_access(),
-				errmsg("could not read from file \"%s\": %m", FilePathName(spill->file)));
+	else if (place.offset % BLCKSZ + place.length <= BLCKSZ)
+		memcpy(copy, bytes_in_block(spill, place), place.length);
+	else
+		read_from_file(spill, copy, place.offset, place.length);
 	return (Span){copy, place.length};
 }
