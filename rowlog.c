@@ -9,6 +9,7 @@
 #include "capture/active_role.h"
 #include "capture/capture.h"
 #include "capture/context.h"
+#include "capture/replica.h"
 #include "capture/truncate.h"
 #include "capture/truncate_watch.h"
 #include "config/plan.h"
@@ -56,7 +57,10 @@ rowlog_trigger(PG_FUNCTION_ARGS)
 	{
 		case TRIGGER_EVENT_INSERT:
 			if (unlikely(partition_is_being_restored(change.rel)))
+			{
+				record_unless_restored(data);
 				return PointerGetDatum(NULL);
+			}
 			change.operation = OP_INSERT;
 			change.new_row = data->tg_trigslot;
 			break;

@@ -33,6 +33,8 @@ step write_p    { INSERT INTO p VALUES (2, 0); }
 step alter_a    { ALTER TABLE a ADD w int; }
 step write_a    { INSERT INTO a VALUES (1, 0); }
 step lock_log   { LOCK rowlog; }
+step enable_q   { CREATE TABLE q (id int); DO $$ BEGIN PERFORM rowlog.enable('q'); END $$; }
+step write_q    { INSERT INTO q VALUES (1); }
 step commit     { COMMIT; }
 
 session two
@@ -62,3 +64,6 @@ permutation disable_p1 begin enable_p1 mark disable_p2 write_p2 enable_p2 commit
 permutation begin alter_a alter_log revoke status write_a commit
 permutation begin alter_a rename_log write_a commit
 permutation begin lock_log alter_b alter_p2 attach_p3 revoke status drop_a commit
+
+# But a log is not renamed behind the back of a trigger that is being created.
+permutation begin enable_q rename_log commit status write_q

@@ -101,5 +101,10 @@ UPDATE twins SET pin = 'last';
 CALL move_entries(false);
 SELECT id, pin FROM rowlog.as_of(NULL::twins, :'before', partial => true);
 
+-- A partition of the log that could lose entries unnoticed is a gap too.
+ALTER TABLE parted_rest DISABLE TRIGGER ALL;
+ALTER TABLE parted_rest ENABLE TRIGGER ALL;
+SELECT reason, ended_at IS NOT NULL FROM rowlog.gaps WHERE table_name = 'twins' AND started_at > :'before';
+
 SET client_min_messages = warning;
 DROP SCHEMA again, again_audit CASCADE;

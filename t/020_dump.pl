@@ -99,10 +99,12 @@ subtest 'rows that look like a restore' => sub {
 	             INSERT INTO shop.orders_2 VALUES (2, 99); SELECT count(*) FROM public.rowlog WHERE pk = '2∆99'};
 
 	$db->run('CREATE ROLE writer; GRANT USAGE ON SCHEMA shop TO writer; GRANT ALL ON shop.orders_2, rowlog TO writer');
+	$db->run('INSERT INTO shop.orders_2 VALUES (2, 98)');
 	for ([ 'app', 'pg_restore', 0 ], [ 'app', 'psql', 1 ], [ 'writer', 'pg_restore', 1 ])
 	{
 		my ($role, $program, $entries) = @$_;
 		is($db->run("BEGIN; SET LOCAL ROLE $role; SET LOCAL application_name = $program; $load"), $entries, "$role in $program");
+		like($db->error('RESET row_security; SELECT rowlog.as_of(NULL::shop.orders, now())'), qr/pg_restore loaded rows/, '... leaves a gap') if !$entries;
 		$db->run('ROLLBACK');
 	}
 };

@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "replication/logicalworker.h"
+#include "storage/lmgr.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -40,7 +41,7 @@ typedef struct Burst
 
 static HTAB *bursts;
 
-/* The tables and partitions whose very first row this connection loaded, as a restore does. */
+/* The tables and partitions that this connection is loading as part of a restore. */
 static List *being_restored;
 
 /* The gap that a burst relies on may have been rolled back. */
@@ -148,25 +149,60 @@ tables_missing_entries(const TriggerData *data)
 	return tables;
 }
 
-/* Replica mode is a common way to load a dump's data into its schema, entries and journal too. */
 static bool
-row_is_being_restored(const TriggerData *data, Oid logged_table)
+is_first_row(const TriggerData *data)
+{
+	return ItemPointerGetBlockNumber(&data->tg_trigslot->tts_tid) == 0 &&
+		   ItemPointerGetOffsetNumber(&data->tg_trigslot->tts_tid) == FirstOffsetNumber;
+}
+
+/*
+ * Does the row belong to a load that began, as "may_begin" says that it can now, while the table's
+ * journal was still as a dump had brought it?
+ */
+static bool
+is_in_restore(const TriggerData *data, Oid logged_table, bool may_begin)
 {
 	Oid relid = RelationGetRelid(data->tg_relation);
 	MemoryContext caller;
 
-	if (!has_dump_settings() || !TRIGGER_FIRED_BY_INSERT(data->tg_event))
-		return false;
 	if (list_member_oid(being_restored, relid))
 		return true;
-	if (ItemPointerGetBlockNumber(&data->tg_trigslot->tts_tid) != 0 ||
-		ItemPointerGetOffsetNumber(&data->tg_trigslot->tts_tid) != FirstOffsetNumber ||
-		!has_first_storage(data->tg_relation) || was_recorded_here(logged_table))
+	if (!may_begin || was_recorded_here(logged_table))
 		return false;
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	being_restored = lcons_oid(relid, being_restored);
 	MemoryContextSwitchTo(caller);
 	return true;
+}
+
+/* Replica mode is a common way to load a dump's data into its schema, entries and journal too. */
+static bool
+row_is_being_restored(const TriggerData *data, Oid logged_table)
+{
+	return has_dump_settings() && TRIGGER_FIRED_BY_INSERT(data->tg_event) &&
+		   is_in_restore(data, logged_table,
+						 is_first_row(data) && has_first_storage(data->tg_relation));
+}
+
+/*
+ * For a row that gets no entry because pg_restore seems to be loading its partition.  A worker
+ * that has the partition to itself has emptied it first; others load it through its parent.
+ */
+void
+record_unless_restored(const TriggerData *data)
+{
+	Oid table;
+
+	if (list_member_oid(being_restored, RelationGetRelid(data->tg_relation)))
+		return;
+	table = original_trigger(trigger_by_oid(data->tg_trigger->tgoid))->relid;
+	if (!journal_is_pending(table, JOURNAL_GAP) &&
+		!is_in_restore(data, table,
+					   is_first_row(data) ||
+						   !CheckRelationLockedByMe(data->tg_relation, AccessExclusiveLock, false)))
+		journal_append_at_commit((JournalRow){
+			.rel = table, .event = JOURNAL_GAP, .detail = "pg_restore loaded rows into it"});
 }
 
 Datum

@@ -44,7 +44,7 @@ build_plan(Cache *cache, Relation rel, Oid trigger)
 	Oid log;
 	ListCell *cell;
 
-	foreach(cell, lcons_oid(RelationGetRelid(rel), ancestors_of(RelationGetRelid(rel))))
+	foreach(cell, with_ancestors(RelationGetRelid(rel)))
 		cache_watch(cache, lfirst_oid(cell));
 
 	/* Whoever holds the log may be renaming it, which changes the trigger's arguments. */

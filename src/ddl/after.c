@@ -8,6 +8,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "tcop/deparse_utility.h"
 #include "utils/aclchk_internal.h"
 #include "utils/fmgroids.h"
@@ -54,6 +55,17 @@ create_default_log(const TriggerRow *trigger)
 	ereport(NOTICE, errmsg("created log %s", qualified_name(log_lookup(name))));
 }
 
+/* A rename or a drop of the log must wait, since it cannot see the new trigger yet. */
+static void
+lock_log(const TriggerRow *trigger)
+{
+	RangeVar *name;
+	Oid log = plan_log(trigger, &name);
+
+	if (OidIsValid(log))
+		LockRelationOid(log, AccessShareLock);
+}
+
 /* With check_function_bodies off, the trigger's log or columns may be yet to come. */
 static void
 trigger_created(Oid oid)
@@ -65,6 +77,7 @@ trigger_created(Oid oid)
 		check_trigger_kind(trigger->name, trigger->type);
 		follow_spelling(trigger->relid);
 		create_default_log(trigger);
+		lock_log(trigger_by_oid(oid));
 		exposure_after_trigger(trigger_by_oid(oid));
 	}
 	if (is_table(trigger->relid))

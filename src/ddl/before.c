@@ -126,7 +126,7 @@ before_trigger_is_enabled(AlterTableStmt *statement)
 		return;
 	foreach(cell, with_ancestors(relid))
 		record_missed_gap(lfirst_oid(cell), relid);
-	foreach(cell, tables_logged_to(relid))
+	foreach(cell, tables_logged_to(root_of(relid)))
 		record_missed_gap(lfirst_oid(cell), InvalidOid);
 }
 

@@ -131,7 +131,7 @@ objects_dropped(Node *statement, OnBroken on_broken)
 	foreach(cell, gone)
 		table_dropped(lfirst_oid(cell), &survivors, on_broken);
 	foreach(cell, without_repeats(survivors))
-		record_after_loss(lfirst_oid(cell), RECORD_GAP);
+		recheck_after_loss(lfirst_oid(cell), RECORD_GAP);
 
 	/* Dropping a trigger makes no write fail, so it is never refused. */
 	foreach(cell, topmost(lost_trigger))

@@ -68,6 +68,8 @@ recheck_logging(Oid relid, OnBroken on_broken)
 	recheck_table(relid, on_broken);
 	foreach(cell, ancestors_of(relid))
 		record_coverage(lfirst_oid(cell), relid, on_broken);
+	foreach(cell, get_rel_relispartition(relid) ? tables_logged_to(root_of(relid)) : NIL)
+		record_coverage(lfirst_oid(cell), InvalidOid, on_broken);
 }
 
 /* The table became a partition or an inheritance child of "parent". */
@@ -85,7 +87,17 @@ recheck_new_child(Oid parent, Oid child, OnBroken on_broken)
 		record_child_joined(lfirst_oid(cell), child, on_broken);
 }
 
-/* The table ceased to be one. */
+/* A table or a log has lost partitions. */
+void
+recheck_after_loss(Oid relid, OnBroken on_broken)
+{
+	ListCell *cell;
+
+	foreach(cell, lcons_oid(relid, tables_logged_to(relid)))
+		record_after_loss(lfirst_oid(cell), on_broken);
+}
+
+/* The table ceased to be a partition or an inheritance child of "parent". */
 void
 recheck_former_child(Oid parent, Oid child, OnBroken on_broken)
 {
@@ -93,7 +105,10 @@ recheck_former_child(Oid parent, Oid child, OnBroken on_broken)
 
 	fit_helper_triggers(child);
 	foreach(cell, with_ancestors(parent))
-		record_child_left(lfirst_oid(cell), child, on_broken);
+	{
+		record_child_left(lfirst_oid(cell), child);
+		recheck_after_loss(lfirst_oid(cell), on_broken);
+	}
 }
 
 /* What a write to the table would raise, or NULL. */

@@ -306,7 +306,7 @@ record_child_joined(Oid relid, Oid child, OnBroken on_broken)
 
 /* The reverse. */
 void
-record_child_left(Oid relid, Oid child, OnBroken on_broken)
+record_child_left(Oid relid, Oid child)
 {
 	ListCell *cell;
 
@@ -317,7 +317,6 @@ record_child_left(Oid relid, Oid child, OnBroken on_broken)
 		if (row != NULL)
 			record_lost_member(row);
 	}
-	record_after_loss(relid, on_broken);
 }
 
 /* Losing members can close a gap, if one of them was its cause, but cannot open one. */

@@ -108,6 +108,16 @@ opens_gap(const AlterTableStmt *statement, Oid relid)
 	return false;
 }
 
+/* A dump never writes OR REPLACE. */
+static bool
+replaces_logging_trigger(const CreateTrigStmt *statement)
+{
+	return statement->replace &&
+		   (strcmp(statement->trigname, ROW_TRIGGER) == 0 ||
+			strcmp(statement->trigname, TRUNCATE_TRIGGER) == 0 ||
+			strcmp(strVal(llast(statement->funcname)), LOGGING_FUNCTION) == 0);
+}
+
 /* The tables whose journal the command can add to. */
 static List *
 tables_concerned(Node *statement, Oid *relid)
@@ -119,7 +129,8 @@ tables_concerned(Node *statement, Oid *relid)
 	else if (IsA(statement, CreateTrigStmt))
 		name = ((CreateTrigStmt *) statement)->relation;
 	*relid = name ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
-	return is_table(*relid) ? list_concat(with_ancestors(*relid), tables_logged_to(*relid)) : NIL;
+	return is_table(*relid) ? list_concat(with_ancestors(*relid), tables_logged_to(root_of(*relid)))
+							: NIL;
 }
 
 /* Call this at the end of a command that occurs in dumps. */
@@ -139,6 +150,8 @@ is_part_of_restore(Node *statement)
 			return false;
 		is_known |= journal_last_row(lfirst_oid(cell)) != NULL;
 	}
+	if (IsA(statement, CreateTrigStmt))
+		return !is_known || !replaces_logging_trigger((CreateTrigStmt *) statement);
 	if (!IsA(statement, AlterTableStmt))
 		return true;
 	if (has_subcommand((AlterTableStmt *) statement, AT_AddInherit))

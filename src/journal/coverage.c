@@ -185,21 +185,43 @@ why_not_rows(const Candidate *row, List *candidates, List *partitions)
 	return why_not_durable(partitions);
 }
 
+/* Does the log, and each of its partitions, tell the journal when it loses entries? */
+static bool
+records_removals(Oid log)
+{
+	Oid removal = extension_function(REMOVAL_FUNCTION);
+	ListCell *cell;
+
+	foreach(cell, lcons_oid(log, leaves_of(log, NoLock)))
+	{
+		Oid table = lfirst_oid(cell);
+		List *triggers = triggers_on(table, removal);
+
+		if (has_trigger(triggers, removal, TRIGGER_TYPE_DELETE, NULL) &&
+			has_trigger(triggers, removal, TRIGGER_TYPE_TRUNCATE, NULL))
+			continue;
+
+		/* Nothing keeps a partition from being dropped or detached meanwhile. */
+		AcceptInvalidationMessages();
+		if (table == log ||
+			(get_rel_relispartition(table) && get_rel_relkind(table) == RELKIND_RELATION))
+			return false;
+	}
+	return true;
+}
+
 static const char *
 why_not_all(const LogPlan *plan, List *candidates, List *partitions)
 {
 	List *truncates = writing_to_same_log(candidates, plan, false);
 	Candidate *truncate = list_length(truncates) == 1 ? linitial(truncates) : NULL;
-	Oid removal = extension_function(REMOVAL_FUNCTION);
-	List *of_log = triggers_on(plan->log->relid, removal);
 
 	if (truncates == NIL)
 		return "it has no enabled TRUNCATE trigger";
 	if (truncate == NULL || truncate->trigger->conditional ||
 		strcmp(key_detail(plan_key_names(truncate->plan)), key_detail(plan_key_names(plan))) != 0)
 		return "its TRUNCATE trigger does not match its row trigger";
-	if (!has_trigger(of_log, removal, TRIGGER_TYPE_DELETE, NULL) ||
-		!has_trigger(of_log, removal, TRIGGER_TYPE_TRUNCATE, NULL))
+	if (!records_removals(plan->log->relid))
 		return psprintf("the triggers of log %s are missing or disabled", plan->log->name);
 	return why_not_helpers(plan->rel, partitions);
 }
@@ -380,12 +402,17 @@ read_unlocked(bool (*work)(void *), void *arg)
 }
 
 static bool
-fill_coverage(void *coverage)
+fill_coverage(void *arg)
 {
-	Oid relid = ((Coverage *) coverage)->relid;
+	Coverage *coverage = arg;
+	ListCell *cell;
 
-	*(Coverage *) coverage =
-		*read_coverage(relid, columns_of(relid), ((Coverage *) coverage)->partitions, NoLock);
+	/* On a second attempt, some may have been dropped or detached. */
+	foreach(cell, coverage->partitions)
+		if (!get_rel_relispartition(lfirst_oid(cell)))
+			coverage->partitions = foreach_delete_current(coverage->partitions, cell);
+	*coverage =
+		*read_coverage(coverage->relid, columns_of(coverage->relid), coverage->partitions, NoLock);
 	return true;
 }
 

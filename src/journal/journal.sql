@@ -43,5 +43,10 @@ SELECT latest.schema_name, latest.table_name,
 FROM rowlog.journal j,
      LATERAL (SELECT l.schema_name, l.table_name FROM rowlog.journal l
               WHERE l.table_id = j.table_id ORDER BY l.seq DESC LIMIT 1) latest
-WHERE j.event IN ('uncovered', 'gap', 'skip', 'rewrite column', 'drop table');
+WHERE j.event IN ('uncovered', 'gap', 'skip', 'rewrite column', 'drop table')
+  -- Commands that do not wait for each other can record one gap twice.
+  AND NOT (j.event = 'uncovered' AND j.detail IS NOT DISTINCT FROM (
+      SELECT e.detail FROM rowlog.journal e
+      WHERE e.table_id = j.table_id AND e.seq < j.seq AND e.event IN ('covered', 'uncovered', 'resumed')
+      ORDER BY e.seq DESC LIMIT 1));
 COMMENT ON VIEW rowlog.gaps IS 'when each table''s rows could change without entries, and why';

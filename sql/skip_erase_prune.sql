@@ -1,7 +1,7 @@
 -- rowlog.skip(), rowlog.erase() and rowlog.prune().
 \set SHOW_CONTEXT never
-CREATE SCHEMA letting_go;
-SET search_path = letting_go, public;
+CREATE SCHEMA skip_erase_prune;
+SET search_path = skip_erase_prune, public;
 SET client_min_messages = warning;
 \pset format unaligned
 \set VERBOSITY terse
@@ -9,51 +9,29 @@ CREATE TABLE t (id int PRIMARY KEY, name text, mail text, n int);
 CREATE TABLE u (id int PRIMARY KEY) PARTITION BY HASH (id);
 CREATE TABLE u0 PARTITION OF u FOR VALUES WITH (MODULUS 1, REMAINDER 0);
 SELECT rowlog.enable('t', 'query=>on'), rowlog.enable('u');
-enable|enable
-|
-(1 row)
+
 -- skip is for one table, follows savepoints, and ends with the transaction.
 BEGIN;
 INSERT INTO u VALUES (1);
 SAVEPOINT s;
 SELECT rowlog.skip('u', 'rolled back');
-skip
-
-(1 row)
 ROLLBACK TO s;
 INSERT INTO u VALUES (2);
 SELECT rowlog.skip('u', 'backfill');
-skip
-
-(1 row)
 INSERT INTO u VALUES (3);
 TRUNCATE u0;
 INSERT INTO t VALUES (1, 'name1', 'mail1', 1);
 COMMIT;
 INSERT INTO u VALUES (4);
 SELECT rel, operation, pk FROM rowlog ORDER BY id;
-rel|operation|pk
-u|INSERT|1
-u|INSERT|2
-t|INSERT|1
-u|INSERT|4
-(4 rows)
 SELECT detail FROM rowlog.journal WHERE rel = 'u'::regclass AND event = 'skip';
-detail
-backfill
-(1 row)
 SELECT rowlog.skip('u', '');
-ERROR:  rowlog.skip() needs a table and a reason
 SELECT rowlog.skip('u0', 'a partition');
-ERROR:  letting_go.u0 is a partition, which is logged under its parent
 SELECT rowlog.skip('rowlog', 'not logged');
-ERROR:  letting_go.rowlog is not logged
+
 -- erase follows the row's keys and the column's names, and leaves other rows alone.
 BEGIN;
 SELECT rowlog.set_context('ana', op_note => 'about mail1', revision_id => 'r', meta => '{"m": "mail1"}');
-set_context
-r
-(1 row)
 UPDATE t SET mail = 'mail2';
 INSERT INTO t VALUES (5, 'other', 'kept', NULL);
 COMMIT;
@@ -63,55 +41,17 @@ UPDATE t SET id = 2, email = NULL WHERE id = 1;
 UPDATE t SET n = 2 WHERE id = 2;
 \set entries 'SELECT pk, author, data_old, data_new, query IS NOT NULL AS query, op_note, meta FROM rowlog WHERE rel = ''t''::regclass ORDER BY id;'
 SELECT rowlog.erase('t', 2, '{email}');
-erase
-3
-(1 row)
 :entries
-pk|author|data_old|data_new|query|op_note|meta
-1|||"n"=>"1", "id"=>"1", "mail"=>"[erased]", "name"=>"name1"|f||
-1|ana|"mail"=>"[erased]"|"mail"=>"[erased]"|f||
-5|ana||"n"=>NULL, "id"=>"5", "mail"=>"kept", "name"=>"other"|t|about mail1|{"m": "mail1"}
-2||"id"=>"1", "email"=>"[erased]"|"id"=>"2", "email"=>NULL|f||
-2||"n"=>"1"|"n"=>"2"|t||
-(5 rows)
 SELECT diff FROM data_op_log WHERE action = 'U' ORDER BY id;
-diff
-{"mail": "\"[erased]\" -> \"[erased]\"", "diffType": "normal"}
-{"id": "1 -> 2", "email": "\"[erased]\" -> null", "diffType": "normal"}
-{"n": "1 -> 2", "diffType": "normal"}
-(3 rows)
 ALTER TABLE t DROP mail;
 SELECT rowlog.erase('t', 1, '{name}');
-erase
-1
-(1 row)
 SELECT count(*) FROM rowlog e WHERE pk <> '5' AND e::text ~ 'name1|mail1|mail2';
-count
-0
-(1 row)
 SELECT rowlog.erase('t', 2), rowlog.erase('t', 9);
-erase|erase
-4|0
-(1 row)
 :entries
-pk|author|data_old|data_new|query|op_note|meta
-1|||"n"=>"[erased]", "id"=>"[erased]", "mail"=>"[erased]", "name"=>"[erased]"|f||
-1|ana|"mail"=>"[erased]"|"mail"=>"[erased]"|f||
-5|ana||"n"=>NULL, "id"=>"5", "mail"=>"kept", "name"=>"other"|t|about mail1|{"m": "mail1"}
-2||"id"=>"[erased]", "email"=>"[erased]"|"id"=>"[erased]", "email"=>NULL|f||
-2||"n"=>"[erased]"|"n"=>"[erased]"|f||
-(5 rows)
 SELECT detail FROM rowlog.journal WHERE rel = 't'::regclass AND event = 'erase' ORDER BY at;
-detail
-email
-mail
-
-
-(4 rows)
 SELECT rowlog.erase('t', 2, '{never}');
-ERROR:  letting_go.t has no column "never", and never had one
 SELECT rowlog.erase('t', 2, '{NULL}');
-ERROR:  the name of a column must not be NULL
+
 -- prune keeps a transaction whole, and going back stops where it cut.
 SELECT clock_timestamp() AS early \gset
 INSERT INTO u VALUES (5);
@@ -122,74 +62,45 @@ SELECT clock_timestamp() AS cut, txid_current() AS x \gset
 INSERT INTO u VALUES (7);
 COMMIT;
 SELECT rowlog.prune('rowlog', :'cut');
-prune
-9
-(1 row)
 SELECT pk FROM rowlog ORDER BY id;
-pk
-6
-7
-(2 rows)
 SELECT * FROM rowlog.as_of(NULL::u, :'early');
-ERROR:  cannot go back that far in letting_go.u: entries since that time were removed from the log
 SELECT * FROM rowlog.as_of(NULL::u, :'middle') ORDER BY 1;
-id
-4
-5
-(2 rows)
 SELECT * FROM rowlog.as_of(NULL::u, :'cut') ORDER BY 1;
-id
-4
-5
-(2 rows)
 SELECT pk, outcome FROM rowlog.revert(transaction_id => :x, dry_run => true);
-pk|outcome
-7|reverted
-6|reverted
-(2 rows)
 DELETE FROM rowlog WHERE pk = '6';
 \set VERBOSITY sqlstate
 SELECT * FROM rowlog.revert(transaction_id => :x);
-ERROR:  55000
 \set VERBOSITY terse
 SELECT rowlog.prune('t', now());
-ERROR:  letting_go.t is not a log
 SELECT rowlog.prune('rowlog', NULL);
-ERROR:  the log and the time must not be NULL
+
 -- None of them is for a mere writer or reader.
-CREATE ROLE regress_letting_go;
-GRANT USAGE ON SCHEMA letting_go TO regress_letting_go;
-GRANT ALL ON t TO regress_letting_go;
-GRANT SELECT ON rowlog TO regress_letting_go;
-SET ROLE regress_letting_go;
+CREATE ROLE regress_skip_erase_prune;
+GRANT USAGE ON SCHEMA skip_erase_prune TO regress_skip_erase_prune;
+GRANT ALL ON t TO regress_skip_erase_prune;
+GRANT SELECT ON rowlog TO regress_skip_erase_prune;
+SET ROLE regress_skip_erase_prune;
 SELECT rowlog.skip('t', 'mine');
-ERROR:  must be owner of table t
 SELECT rowlog.erase('t', 1);
-ERROR:  permission denied for table rowlog
 SELECT rowlog.prune('rowlog', now());
-ERROR:  permission denied for table rowlog
 RESET ROLE;
+
 -- A gap that waits for the commit does not keep the extension from going.
 SELECT current_database() AS home \gset
-CREATE DATABASE regress_letting_go;
-\connect regress_letting_go
+CREATE DATABASE regress_skip_erase_prune;
+\connect regress_skip_erase_prune
 SET client_min_messages = warning;
 CREATE EXTENSION rowlog CASCADE;
 CREATE TABLE t (id int);
 SELECT rowlog.enable('t');
-enable
-
-(1 row)
 BEGIN;
 SELECT rowlog.skip('t', 'leaving');
-skip
-
-(1 row)
 DROP EXTENSION rowlog CASCADE;
 DROP SCHEMA rowlog;
 COMMIT;
 \connect :home
-DROP DATABASE regress_letting_go;
+DROP DATABASE regress_skip_erase_prune;
+
 SET client_min_messages = warning;
-DROP SCHEMA letting_go CASCADE;
-DROP ROLE regress_letting_go;
+DROP SCHEMA skip_erase_prune CASCADE;
+DROP ROLE regress_skip_erase_prune;
