@@ -110,6 +110,9 @@ lifetime_continued_by(List *open, Step *step)
 	bool doubt = false;
 	ListCell *cell;
 
+	/* A row that is older than the transaction continues none, however many share its key. */
+	if (step->entry->prior_command == NO_COMMAND && step->entry->command != NO_COMMAND)
+		return NULL;
 	foreach(cell, open)
 	{
 		RowLifetime *lifetime = lfirst(cell);
