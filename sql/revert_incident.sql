@@ -70,6 +70,9 @@ SELECT p::text FROM payment p JOIN rental USING (rental_id) WHERE customer_id = 
 CREATE TEMP TABLE good_customer AS TABLE customer_7;
 BEGIN; DELETE FROM rental; DELETE FROM customer; SELECT txid_current() AS purge \gset
 COMMIT;
+SELECT rel, outcome, count(*) FROM rowlog.revert(dry_run => true, entries => ARRAY(
+    SELECT id FROM rowlog.history_tree('customer', 7, 2) WHERE transaction_id = :purge))
+GROUP BY 1, 2 ORDER BY 1;
 WITH purged AS (SELECT * FROM rowlog WHERE transaction_id = :purge),
      own AS (SELECT * FROM purged WHERE data_old -> 'customer_id' = '7')
 SELECT rel, outcome, count(*) FROM rowlog.revert(entries => ARRAY(
