@@ -2,6 +2,7 @@
 package Bench::Memory;
 use v5.26;
 use warnings;
+use Exporter qw(import);
 use List::Util qw(max);
 
 use Bench::Options qw(scaled chosen);
@@ -11,12 +12,14 @@ use Bench::Server qw(new_database);
 use Bench::Session qw(slurp);
 use Bench::Trial qw(set_up $CHANGE);
 
+our @EXPORT_OK = qw(peak_megabytes);
+
 my $NOTE = "The growth of a new backend's `RssAnon`, which leaves out shared buffers, sampled every 2 ms.";
 
 # The kernel's own high-water mark counts shared buffers, hence the sampling.
 sub peak_megabytes {
-	my ($sql, $expected) = @_;
-	my $db = Bench::Session->new('memory');
+	my ($sql, $expected, $database) = @_;
+	my $db = Bench::Session->new($database // 'memory');
 	in_schema($db, 'trial');
 	my $pid     = $db->query('SELECT pg_backend_pid()');
 	my $private = sub { (slurp("/proc/$pid/status") =~ /^RssAnon:\s*(\d+)/m)[0] / 1024 };
