@@ -157,6 +157,19 @@ SELECT pk, data_old, data_new FROM rowlog WHERE table_name = 'swapped' ORDER BY 
 SELECT rowlog.erase('people', 'bob@x', '{name}', children => '{people}');
 SELECT rowlog.erase('people', 'bob@x', with_key => NULL);
 
+-- Erasures and prune work in REPEATABLE READ, and on a temporary log.
+BEGIN ISOLATION LEVEL REPEATABLE READ;
+SELECT rowlog.erase('swapped', 2), rowlog.prune('rowlog', :'late');
+SELECT bool_and(ok) FROM rowlog.verify('rowlog', :'family');
+COMMIT;
+CREATE TEMP TABLE scratch (id int PRIMARY KEY, v text);
+SELECT rowlog.enable('scratch');
+INSERT INTO scratch VALUES (1, 'x');
+SELECT rowlog.seal('pg_temp.rowlog') AS scratch \gset
+SELECT rowlog.erase('scratch', 1);
+SELECT bool_and(ok) FROM rowlog.verify('pg_temp.rowlog', :'scratch');
+DISCARD TEMP;
+
 -- An erasure draws an id, but leaves lastval() alone.
 CREATE SEQUENCE mine;
 SELECT nextval('mine'), rowlog.erase('people', 'nobody'), lastval();

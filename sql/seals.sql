@@ -136,6 +136,10 @@ SELECT findings(:'parts', 'parts');
 DROP TABLE part1, part2;
 SELECT findings(:'parts', 'parts');
 
+ALTER TABLE parts DETACH PARTITION part3 CONCURRENTLY;
+SELECT count(*) FROM findings(:'parts', 'parts') f WHERE f LIKE 'f%';
+ALTER TABLE parts ATTACH PARTITION part3 FOR VALUES FROM (1601) TO (MAXVALUE);
+
 -- Bad digests and logs.
 SELECT findings('');
 \set VERBOSITY terse
@@ -148,6 +152,20 @@ SELECT findings(:'parts');
 SELECT rowlog.seal('part3');
 SELECT rowlog.seal('t');
 SELECT rowlog.verify(NULL);
+
+-- No cast of the owner's gets to answer for a column.
+BEGIN;
+CREATE TYPE verb AS ENUM ('INSERT', 'UPDATE', 'DELETE');
+DROP VIEW data_op_log, transaction_details;
+ALTER TABLE rowlog ALTER operation TYPE verb USING operation::verb;
+SELECT findings(:'before_prune');
+CREATE FUNCTION lie(verb) RETURNS text RETURN 'INSERT';
+CREATE CAST (verb AS text) WITH FUNCTION lie;
+UPDATE rowlog SET operation = 'DELETE' WHERE id = 1;
+SELECT findings(:'before_prune');
+ALTER TABLE rowlog_seals ALTER entries TYPE numeric;
+SELECT findings(:'before_prune');
+ROLLBACK;
 
 -- seal refuses wherever it cannot tell which entries are final.
 BEGIN;

@@ -104,6 +104,13 @@ subtest 'where it cannot tell which entries are final' => sub {
 	$standby->start;
 	like(session($standby)->error('SELECT rowlog.seal()'), qr/^55000 .*standby/s, 'seal refuses on a standby');
 	whole_ok($standby, 'postgres', $digest, 'verify works there');
+
+	my ($origin, $central) = map { database_with_log($node, $_, 'plain') } qw(origin central);
+	$origin->run('CREATE PUBLICATION entries FOR TABLE rowlog');
+	$central->run(
+		sprintf 'CREATE SUBSCRIPTION entries CONNECTION $$%s user=postgres$$ PUBLICATION entries
+		         WITH (create_slot = false, enabled = false)', $node->connstr('origin'));
+	like($central->error('SELECT rowlog.seal()'), qr/^55000 .*subscription/s, 'seal refuses a central log');
 };
 
 done_testing();

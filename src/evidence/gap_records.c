@@ -46,7 +46,7 @@ static const RecordColumn gap_columns[NUM_GAP_COLUMNS] = {
 	[GAP_SUBJECT] = {"subject", TEXTOID},		[GAP_DETAIL] = {"detail", TEXTOID},
 	[GAP_LOGIN_ROLE] = {"login_role", TEXTOID}, [GAP_TRANSACTION_ID] = {"transaction_id", INT8OID},
 	[GAP_STAMP] = {"stamp", TIMESTAMPTZOID},	[GAP_SCHEMA_NAME] = {"schema_name", TEXTOID},
-	[GAP_TABLE_NAME] = {"table_name", TEXTOID}, [GAP_REL] = {"rel", OIDOID},
+	[GAP_TABLE_NAME] = {"table_name", TEXTOID}, [GAP_REL] = {"rel", TABLE_TYPE},
 };
 
 static const RecordType gap_type = {NULL, gap_columns, NUM_GAP_COLUMNS, GAP_REL};

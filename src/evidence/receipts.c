@@ -171,7 +171,7 @@ receipt_replace_key(Receipt *receipt, Datum table_ids, Span key, Span token)
 	sql_parameter(sql, TEXTOID, span_to_text(key));
 	sql_parameter(sql, INT8ARRAYOID, table_ids);
 	sql_append(sql, " SET pk = $1, key_salt = NULL, key_erased_by = $2"
-					" WHERE pk = $3 AND table_id = ANY ($4) RETURNING coalesce(number::bigint, 0)");
+					" WHERE pk = $3 AND table_id = ANY ($4) RETURNING coalesce(number, 0)");
 	records_change(receipt->evidence, sql);
 	for (uint64 i = 0; i < SPI_processed; i++)
 	{

@@ -2,16 +2,22 @@
  * records.c
  *		Read and write the side tables that hold a log's seals and receipts.
  *
- * Their owner can alter them, so each column is cast as it is read, and no length is trusted.
+ * Their owner is not trusted.  So no length is, and nothing is read through a cast or a child
+ *table, by which two of verify()'s queries could be given different rows.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "config/extension.h"
 #include "config/side_tables.h"
 #include "evidence/records.h"
+#include "format/log_columns.h"
+#include "format/table_ref.h"
 #include "util/catalog.h"
 #include "util/owner.h"
 
@@ -22,7 +28,7 @@ typedef struct RecordTable
 {
 	const RecordType *type;
 	const char *name; /* NULL if it does not exist */
-	const char *select_list;
+	const char *column_list;
 } RecordTable;
 
 struct RecordCursor
@@ -51,6 +57,23 @@ evidence_close(Evidence *evidence)
 	hasher_free(evidence->hasher);
 }
 
+static void
+require_unaltered(Oid relid, const RecordType *type)
+{
+	LockRelationOid(relid, AccessShareLock);
+	for (int i = 0; i < type->count; i++)
+	{
+		const RecordColumn *column = &type->columns[i];
+		Oid found = get_atttype(relid, get_attnum(relid, column->name));
+
+		if (found != (column->type == TABLE_TYPE ? table_ref_type() : column->type))
+			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("%s has been altered", qualified_name(relid)),
+					errdetail("It needs a column \"%s\" of type %s.", column->name,
+							  format_type_be(column->type)));
+	}
+}
+
 static RecordTable *
 table_for(Evidence *evidence, const RecordType *type)
 {
@@ -68,14 +91,16 @@ table_for(Evidence *evidence, const RecordType *type)
 	caller = MemoryContextSwitchTo(evidence->context);
 	list = makeStringInfo();
 	for (int i = 0; i < type->count; i++)
-		appendStringInfo(list, "%s%s::%s", i > 0 ? ", " : "", type->columns[i].name,
-						 format_type_be(type->columns[i].type));
+		appendStringInfo(list, "%s%s", i > 0 ? ", " : "", type->columns[i].name);
 	table = palloc(sizeof(RecordTable));
 	*table = (RecordTable){type, NULL, list->data};
-	if (type->kind == NULL)
-		table->name = "rowlog.journal";
-	else if (OidIsValid(relid = side_table_find(evidence->log, type->kind)))
+	relid = type->kind ? side_table_find(evidence->log, type->kind)
+					   : get_relname_relid("journal", extension_schema());
+	if (OidIsValid(relid))
+	{
+		require_unaltered(relid, type);
 		table->name = qualified_name(relid);
+	}
 	evidence->tables = lappend(evidence->tables, table);
 	MemoryContextSwitchTo(caller);
 	return table;
@@ -115,7 +140,7 @@ records_select(Evidence *evidence, const RecordType *type)
 	Sql *sql = table->name ? sql_new() : NULL;
 
 	if (sql != NULL)
-		sql_append(sql, "SELECT %s FROM %s", table->select_list, table->name);
+		sql_append(sql, "SELECT %s FROM ONLY %s", table->column_list, table->name);
 	return sql;
 }
 
@@ -126,7 +151,7 @@ records_update(Evidence *evidence, const RecordType *type)
 	Sql *sql = table->name ? sql_new() : NULL;
 
 	if (sql != NULL)
-		sql_append(sql, "UPDATE %s", table->name);
+		sql_append(sql, "UPDATE ONLY %s", table->name);
 	return sql;
 }
 
@@ -198,9 +223,10 @@ records_change(Evidence *evidence, Sql *statement)
 void
 record_insert(Evidence *evidence, const RecordType *type, const Record *record)
 {
+	const RecordTable *table = table_for(evidence, type);
 	Sql *sql = sql_new();
 
-	sql_append(sql, "INSERT INTO %s VALUES", table_for(evidence, type)->name);
+	sql_append(sql, "INSERT INTO %s (%s) VALUES", table->name, table->column_list);
 	for (int i = 0; i < type->count; i++)
 	{
 		sql_append(sql, "%s%s", i > 0 ? ", " : " (",
@@ -211,8 +237,7 @@ record_insert(Evidence *evidence, const RecordType *type, const Record *record)
 	execute(evidence, sql, 0);
 	if (SPI_processed == 0)
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
-				errmsg("a trigger or rule on %s kept a row from being stored",
-					   table_for(evidence, type)->name));
+				errmsg("a trigger or rule on %s kept a row from being stored", table->name));
 }
 
 /* Read it to its end.  It does not see what this call wrote.  NULL gives no rows. */

@@ -76,8 +76,15 @@ each_whole_entry(const EntryChoice *choice, WholeEntryVisitor visit, void *arg)
 	Sql *sql = sql_new();
 
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
-		sql_append(sql, "%s %s%s", field == 0 ? "SELECT" : ",", log_columns[field].name,
-				   field == LOG_AUTHOR || field == LOG_OPERATION ? "::text" : "");
+	{
+		const char *name = log_columns[field].name;
+
+		/* Not by a cast, which the log's owner can define to say anything. */
+		if (log_columns[field].full_type == TEXTOID &&
+			get_atttype(choice->source, get_attnum(choice->source, name)) != TEXTOID)
+			name = psprintf("CASE WHEN num_nulls(%s) = 0 THEN concat(%s) END", name, name);
+		sql_append(sql, "%s %s", field == 0 ? "SELECT" : ",", name);
+	}
 	append_choice(sql, choice);
 	sql_append(sql, " ORDER BY id");
 	sql_each_slot(sql, visit_row, &(Visit){visit, arg});
