@@ -104,6 +104,11 @@ my @matrix = (
 	[   'rowlog.verify', 'GIVEN ALTER TABLE rowlog DISABLE ROW LEVEL SECURITY; SELECT rowlog.seal() THEN SELECT rowlog.verify()',
 		'reader keeper tenant'
 	],
+	[ 'rowlog.pack', q{GIVEN SELECT rowlog.create_log(packed => true) THEN SELECT rowlog.pack()}, 'keeper' ],
+	[ 'rowlog.unpack', q{GIVEN SELECT rowlog.create_log(packed => true) THEN SELECT rowlog.unpack()}, 'keeper' ],
+	[ 'rowlog_internal.make_packed',  q{SELECT rowlog_internal.make_packed('rowlog')}, 'keeper' ],
+	[ 'rowlog_internal.pack_wrapper', 'CREATE FOREIGN DATA WRAPPER x HANDLER rowlog_internal.pack_wrapper', '' ],
+	[ 'rowlog_internal.t_rowlog_pack_removal', 'CREATE TRIGGER x BEFORE TRUNCATE ON app.t EXECUTE FUNCTION rowlog_internal.t_rowlog_pack_removal()', 'owner' ],
 	[ 'rowlog.prune', q{SELECT rowlog.prune('rowlog', now())}, 'keeper' ],
 	[   'rowlog_internal.entry_details',
 		"SELECT rowlog_internal.entry_details('rowlog', $entry, transaction_id, stamp, 'app', 't', 'app.t'::regclass)

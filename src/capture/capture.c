@@ -87,8 +87,8 @@ masked_text(const Column *column, const TupleTableSlot *row)
 	return row->tts_isnull[column->index] ? NULL_SPAN : span_of(MASKED_TEXT);
 }
 
-/* The stored columns of an INSERT, DELETE or TRUNCATE, as an hstore. */
-static Datum
+/* The stored columns of an INSERT, DELETE or TRUNCATE. */
+static PairList
 whole_row(const TriggerPlan *cached, const Change *change, bool new_side)
 {
 	const LogPlan *plan = cached->plan;
@@ -101,12 +101,12 @@ whole_row(const TriggerPlan *cached, const Change *change, bool new_side)
 				 column->masked ? masked_text(column, new_side ? change->new_row : change->old_row)
 								: column_text(cached, column, change, new_side));
 	}
-	return pairs_to_datum(cached->new_pairs, plan->stored_count);
+	return (PairList){cached->new_pairs, plan->stored_count};
 }
 
 /* False if no monitored column's text changed after all. */
 static bool
-fill_update(NewEntry *entry, const TriggerPlan *cached, const Change *change)
+fill_update(NewEntry *entry, PairList *sides, const TriggerPlan *cached, const Change *change)
 {
 	const LogPlan *plan = cached->plan;
 	text *layout = palloc(VARHDRSZ + cached->layout_size);
@@ -149,8 +149,8 @@ fill_update(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 		return false;
 	SET_VARSIZE(layout, tags - (char *) layout);
 	entry_set(entry, LOG_LAYOUT, PointerGetDatum(layout));
-	entry_set(entry, LOG_DATA_OLD, pairs_to_datum(cached->old_pairs, count));
-	entry_set(entry, LOG_DATA_NEW, pairs_to_datum(cached->new_pairs, count));
+	sides[0] = (PairList){cached->old_pairs, count};
+	sides[1] = (PairList){cached->new_pairs, count};
 	return true;
 }
 
@@ -249,6 +249,7 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	const LogPlan *plan;
 	Oid active_role = active_role_of(change);
 	NewEntry entry;
+	PackEntry parts = {&entry};
 
 	if (statement->generation != cache->generation)
 	{
@@ -270,10 +271,10 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 
 	entry = statement->shared;
 	if (change->operation == OP_INSERT)
-		entry_set(&entry, LOG_DATA_NEW, whole_row(cached, change, true));
+		parts.sides[1] = whole_row(cached, change, true);
 	else if (change->operation != OP_UPDATE)
-		entry_set(&entry, LOG_DATA_OLD, whole_row(cached, change, false));
-	else if (!fill_update(&entry, cached, change))
+		parts.sides[0] = whole_row(cached, change, false);
+	else if (!fill_update(&entry, parts.sides, cached, change))
 		return true;
 	entry_set(&entry, LOG_OPERATION, cached->operations[change->operation]);
 	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
@@ -283,6 +284,14 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 		mark_reverting_entry(&entry);
 	fill_author(&entry, cached, change);
 	batch_note_statement(statement->context);
+	if (writer_pack(cached->writer, &parts))
+		return true;
+
+	/* The side that an INSERT or DELETE lacks is among the constants. */
+	for (int side = 0; side < 2; side++)
+		if (parts.sides[side].pairs != NULL)
+			entry_set(&entry, side ? LOG_DATA_NEW : LOG_DATA_OLD,
+					  pairs_to_datum(parts.sides[side].pairs, parts.sides[side].count));
 	writer_insert(cached->writer, &entry);
 	return true;
 }

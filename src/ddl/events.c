@@ -79,6 +79,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
+	packed_logs_guard(data);
 	side_tables_follow(data);
 	log_policies_follow(data);
 	release_logs_before(data);

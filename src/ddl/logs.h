@@ -8,6 +8,7 @@
 
 #include "commands/event_trigger.h"
 
+extern void packed_logs_guard(const EventTriggerData *event);
 extern void side_tables_follow(const EventTriggerData *event);
 extern void log_policies_follow(const EventTriggerData *event);
 extern void release_logs_before(const EventTriggerData *event);

@@ -8,7 +8,8 @@ GRANT SELECT ON rowlog.journal, rowlog.gaps, rowlog.lastval_seq, rowlog.status T
 GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA rowlog, rowlog_internal TO PUBLIC;
 
 CREATE EVENT TRIGGER rowlog_ddl_start ON ddl_command_start
-    WHEN TAG IN ('ALTER TABLE', 'CREATE TRIGGER', 'DROP EXTENSION', 'DROP FOREIGN TABLE', 'DROP OWNED',
+    WHEN TAG IN ('ALTER FOREIGN TABLE', 'ALTER PUBLICATION', 'CREATE INDEX', 'CREATE PUBLICATION',
+                 'ALTER TABLE', 'CREATE TRIGGER', 'DROP EXTENSION', 'DROP FOREIGN TABLE', 'DROP OWNED',
                  'DROP SCHEMA', 'DROP TABLE', 'DROP TRIGGER')
     EXECUTE FUNCTION rowlog_internal.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_start IS 'records the entries that a log loses with a partition';

@@ -8,6 +8,10 @@
  *
  * Another trigger can open a savepoint and read the log in it.  Rows stored there are kept
  * until that savepoint is released, and stored again if it is rolled back.
+ *
+ * On a packed log the batch is a pack, under the same rules.  Its ids are drawn in one step, before
+ * it is stored or a later entry draws one.  The writer still holds its rows' locks then, so each
+ * row's entries keep their order.
  */
 #include "postgres.h"
 
@@ -15,6 +19,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "executor/executor.h"
+#include "storage/lmgr.h"
 #include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
@@ -22,9 +27,11 @@
 #include "utils/snapmgr.h"
 
 #include "compat.h"
+#include "pack/tables.h"
 #include "store/append.h"
 #include "store/batch.h"
 #include "store/redact.h"
+#include "store/sequence.h"
 #include "util/catalog.h"
 #include "util/owner.h"
 
@@ -33,6 +40,10 @@
 
 #define MAX_ROWS 500
 #define MAX_BYTES (256 * 1024)
+
+/* A batch with less of both is cheaper as rows, which pack() can gather later. */
+#define MIN_PACK_ENTRIES 12
+#define MIN_PACK_BYTES 8192
 
 static struct
 {
@@ -49,6 +60,10 @@ static struct
 	Size bytes;
 	int count;
 	HeapTuple rows[MAX_ROWS];
+
+	PackBuilder *pack; /* which has the entries, if they are not in "rows" */
+	Oid sequence;
+	bool has_ids;
 } batch;
 
 static bool seen_utility;
@@ -62,6 +77,8 @@ forget_rows(void)
 {
 	batch.count = 0;
 	batch.bytes = 0;
+	batch.pack = NULL;
+	batch.has_ids = false;
 	batch.stored_in = InvalidSubTransactionId;
 	MemoryContextReset(batch.context);
 }
@@ -107,6 +124,63 @@ store_rows(void)
 	FreeExecutorState(estate);
 }
 
+/* Call this before an entry of the log draws its own id. */
+void
+batch_draw_ids(Oid log)
+{
+	if (likely(batch.pack == NULL) || batch.has_ids || batch.relid != log)
+		return;
+	pack_builder_number(batch.pack, sequence_next_run(batch.sequence, batch.count));
+	batch.has_ids = true;
+}
+
+static void
+turn_into_rows(const BuiltPack *pack)
+{
+	Relation rel = table_open(batch.relid, NoLock);
+	TupleDesc desc = RelationGetDescr(rel);
+	PackReader *reader = pack_reader_open_bytes(&pack->summary, pack->bytes);
+	Datum *values = palloc(desc->natts * sizeof(Datum));
+	bool *isnull = palloc(desc->natts * sizeof(bool));
+	int *fields = palloc(desc->natts * sizeof(int));
+
+	for (int column = 0; column < desc->natts; column++)
+	{
+		fields[column] = log_field_named(NameStr(TupleDescAttr(desc, column)->attname));
+		isnull[column] = true;
+	}
+	for (int i = 0; i < batch.count; i++)
+	{
+		for (int column = 0; column < desc->natts; column++)
+			if (fields[column] >= 0)
+				values[column] = pack_reader_datum(reader, fields[column], i, &isnull[column]);
+		batch.rows[i] = heap_form_tuple(desc, values, isnull);
+	}
+	table_close(rel, NoLock);
+	batch.pack = NULL;
+}
+
+static void
+store_entries(void)
+{
+	MemoryContext caller = MemoryContextSwitchTo(batch.context);
+
+	batch_draw_ids(batch.relid);
+	if (batch.pack != NULL && batch.count < MIN_PACK_ENTRIES &&
+		pack_builder_size(batch.pack) < MIN_PACK_BYTES)
+		turn_into_rows(pack_builder_finish(batch.pack));
+	if (batch.pack == NULL)
+		store_rows();
+	else
+	{
+		PackTables *tables = pack_tables_open(batch.relid, RowExclusiveLock, NULL);
+
+		pack_insert(tables, pack_builder_finish(batch.pack), batch.command);
+		pack_tables_close(tables);
+	}
+	MemoryContextSwitchTo(caller);
+}
+
 static void
 store_batch(void)
 {
@@ -118,7 +192,7 @@ store_batch(void)
 	name = qualified_name(batch.relid);
 	PG_TRY();
 	{
-		store_rows();
+		store_entries();
 	}
 	PG_CATCH();
 	{
@@ -155,14 +229,55 @@ would_outlast_statement(void)
 								ActivePortal->commandTag == CMDTAG_COPY);
 }
 
+static inline bool
+is_open_to_entries(void)
+{
+	return !would_outlast_statement() &&
+		   (batch.count == 0 || batch.subxact == GetCurrentSubTransactionId());
+}
+
+static void
+begin_batch(Oid owner)
+{
+	batch.subxact = GetCurrentSubTransactionId();
+	batch.owner = owner;
+	batch.command = GetCurrentCommandId(true);
+}
+
+/* For a packed log whose ids count up by one.  False if the entry must become a row. */
+bool
+batch_pack(Oid log, Oid sequence, const PackEntry *entry)
+{
+	Size size;
+
+	if (log != batch.relid || batch.run < MIN_RUN || !is_open_to_entries())
+		return false;
+	size = pack_entry_size(entry);
+	if (!pack_can_hold(entry, size))
+		return false;
+	if (batch.pack == NULL || batch.has_ids || !pack_builder_has_room(batch.pack, entry, size))
+	{
+		store_batch();
+		Assert(batch.count == 0);
+
+		/* Taken here, so that no savepoint releases it while the ids are in use: see final.c. */
+		LockRelationOid(sequence, RowExclusiveLock);
+		begin_batch(relation_owner(log));
+		batch.sequence = sequence;
+		batch.pack = pack_builder_create(batch.context);
+	}
+	batch.count++;
+	pack_builder_add(batch.pack, entry);
+	return true;
+}
+
 /* Call this as the log's owner.  False if the caller must store the row itself. */
 bool
 batch_add(Oid relid, TupleTableSlot *row)
 {
 	MemoryContext caller;
 
-	if (would_outlast_statement() ||
-		(batch.count > 0 && batch.subxact != GetCurrentSubTransactionId()))
+	if (!is_open_to_entries() || (batch.pack != NULL && relid == batch.relid))
 		return false;
 	if (relid != batch.relid)
 	{
@@ -175,11 +290,7 @@ batch_add(Oid relid, TupleTableSlot *row)
 		return false;
 	}
 	if (batch.count == 0)
-	{
-		batch.subxact = GetCurrentSubTransactionId();
-		batch.owner = GetUserId();
-		batch.command = GetCurrentCommandId(true);
-	}
+		begin_batch(GetUserId());
 	caller = MemoryContextSwitchTo(batch.context);
 	batch.rows[batch.count] = ExecCopySlotHeapTuple(row);
 	MemoryContextSwitchTo(caller);

@@ -50,12 +50,3 @@ BEGIN
     RETURN log;
 END $$;
 COMMENT ON FUNCTION rowlog_internal.build_log IS 'create_log() for a given schema and owner';
-
-CREATE OR REPLACE FUNCTION rowlog.create_log(name text DEFAULT 'rowlog') RETURNS regclass STRICT
-    RETURN (SELECT rowlog_internal.build_log(
-                       coalesce(nullif(array_to_string(trim_array(parts, 1), '.'), ''),
-                                rowlog_internal.default_schema(current_schemas(false))),
-                       parts[cardinality(parts)], quote_ident(current_user)::regrole)
-            FROM parse_ident(name) AS parts);
-COMMENT ON FUNCTION rowlog.create_log IS
-    'makes a full log and its two views, or completes an existing log';

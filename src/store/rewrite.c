@@ -4,11 +4,19 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "journal/journal.h"
+#include "pack/edit.h"
+#include "pack/search.h"
+#include "store/batch.h"
 #include "store/rewrite.h"
 #include "util/catalog.h"
 #include "util/sql.h"
@@ -19,7 +27,23 @@ struct Rewriter
 	Oid log;
 	SPIPlanPtr update;
 	bool replaces[NUM_LOG_FIELDS]; /* the columns that "update" sets */
+
+	/* The edits of a packed log wait, so that each pack is written once for many. */
+	bool is_packed;
+	MemoryContext waiting_context;
+	List *waiting; /* of EntryEdit, by id */
 };
+
+/* Each pack is rewritten once for each such lot of edits that it has a share in. */
+#define MAX_WAITING_BYTES (8 * 1024 * 1024)
+
+/* Locks the log, so that it stays packed or plain. */
+static bool
+lock_and_ask_if_packed(Oid log)
+{
+	LockRelationOid(log, RowExclusiveLock);
+	return log_is_packed(log);
+}
 
 Rewriter *
 rewrite_begin(Oid log)
@@ -28,6 +52,9 @@ rewrite_begin(Oid log)
 
 	rewriter->context = CurrentMemoryContext;
 	rewriter->log = log;
+	rewriter->is_packed = lock_and_ask_if_packed(log);
+	rewriter->waiting_context =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog edits", ALLOCSET_DEFAULT_SIZES);
 	return rewriter;
 }
 
@@ -39,7 +66,8 @@ prepare_update(Rewriter *rewriter, const EntryEdit *edit)
 
 	sql_parameter(sql, INT8OID, 0);
 	sql_parameter(sql, TIMESTAMPTZOID, 0);
-	sql_append(sql, "UPDATE %s SET", qualified_name(rewriter->log));
+	sql_append(sql, "UPDATE %s%s SET", rewriter->is_packed ? "ONLY " : "",
+			   qualified_name(rewriter->log));
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
 		if (edit->replaces[field])
 		{
@@ -79,6 +107,123 @@ update_row(Rewriter *rewriter, const EntryEdit *edit)
 	return SPI_processed > 0;
 }
 
+static void
+report_missing(int64 id)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+		errmsg("could not erase entry " INT64_FORMAT, id),
+		errdetail(
+			"Another transaction changed it, or a trigger or rule on the log kept it as it was."));
+}
+
+/* The waiting edits, and which of them have found their entry in a pack. */
+typedef struct PackEdits
+{
+	List *edits;
+	int64 *ids;
+	bool *applied;
+} PackEdits;
+
+static bool
+apply_edit(NewEntry *entry, void *arg)
+{
+	PackEdits *edits = arg;
+	int64 id = DatumGetInt64(entry->values[LOG_ID]);
+	int found = first_not_below(edits->ids, list_length(edits->edits), id);
+	const EntryEdit *edit;
+
+	if (found == list_length(edits->edits) || edits->ids[found] != id)
+		return true;
+	edit = list_nth(edits->edits, found);
+	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
+		if (edit->replaces[field])
+		{
+			entry->values[field] = edit->with.values[field];
+			entry->isnull[field] = edit->with.isnull[field];
+		}
+	edits->applied[found] = true;
+	return true;
+}
+
+/* A pack's ids can have holes, which others fill. */
+static bool
+has_any_entry(PackTables *tables, const PackSummary *summary, List *filter)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog pack", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	uint16 positions[PACK_MAX_ENTRIES];
+	int count = filter_entries(filter, pack_open(tables, summary), summary->entries, positions);
+
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+	return count > 0;
+}
+
+/* Under a snapshot that sees the packs that earlier edits made, and not those that these make. */
+static void
+edit_packs(Oid log, PackEdits *edits)
+{
+	List *filter =
+		list_make1(condition_among_numbers(LOG_ID, edits->ids, list_length(edits->edits)));
+	Snapshot snapshot;
+	PackTables *tables;
+	PackSearch *search;
+	PackSummary summary;
+
+	batch_flush();
+	CommandCounterIncrement();
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	tables = pack_tables_open(log, RowExclusiveLock, snapshot);
+	search = pack_search_begin(tables, filter, NoMovementScanDirection);
+	while (pack_search_next(search, &summary))
+		if (has_any_entry(tables, &summary, filter))
+			pack_rewrite(tables, &summary, apply_edit, edits);
+	pack_search_end(search);
+	pack_tables_close(tables);
+	UnregisterSnapshot(snapshot);
+	CommandCounterIncrement();
+}
+
+static void
+apply_waiting(Rewriter *rewriter)
+{
+	MemoryContext caller = MemoryContextSwitchTo(rewriter->waiting_context);
+	int count = list_length(rewriter->waiting);
+	PackEdits edits = {rewriter->waiting, palloc(count * sizeof(int64)), palloc0(count)};
+
+	for (int i = 0; i < count; i++)
+		edits.ids[i] = ((EntryEdit *) list_nth(edits.edits, i))->id;
+	edit_packs(rewriter->log, &edits);
+	for (int i = 0; i < count; i++)
+		if (!edits.applied[i] && !update_row(rewriter, list_nth(edits.edits, i)))
+			report_missing(edits.ids[i]);
+	MemoryContextSwitchTo(caller);
+	MemoryContextReset(rewriter->waiting_context);
+	rewriter->waiting = NIL;
+}
+
+static void
+keep_waiting(Rewriter *rewriter, const EntryEdit *edit)
+{
+	MemoryContext caller;
+	EntryEdit *copy;
+
+	if (rewriter->waiting != NIL &&
+		(edit->id <= ((EntryEdit *) llast(rewriter->waiting))->id ||
+		 MemoryContextMemAllocated(rewriter->waiting_context, false) > MAX_WAITING_BYTES))
+		apply_waiting(rewriter);
+	caller = MemoryContextSwitchTo(rewriter->waiting_context);
+	copy = memcpy(palloc(sizeof(EntryEdit)), edit, sizeof(EntryEdit));
+	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
+		if (edit->replaces[field] && !edit->with.isnull[field])
+			copy->with.values[field] =
+				PointerGetDatum(PG_DETOAST_DATUM_COPY(edit->with.values[field]));
+	rewriter->waiting = lappend(rewriter->waiting, copy);
+	MemoryContextSwitchTo(caller);
+}
+
 /*
  * Copies what it needs.  Edits are cheapest in the order of their ids, and may not show before
  * rewrite_end().
@@ -86,20 +231,110 @@ update_row(Rewriter *rewriter, const EntryEdit *edit)
 void
 rewrite_entry(Rewriter *rewriter, const EntryEdit *edit)
 {
-	if (!update_row(rewriter, edit))
-		ereport(
-			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-			errmsg("could not erase entry " INT64_FORMAT, edit->id),
-			errdetail(
-				"Another transaction changed it, or a trigger or rule on the log kept it as it was."));
+	if (rewriter->is_packed)
+		keep_waiting(rewriter, edit);
+	else if (!update_row(rewriter, edit))
+		report_missing(edit->id);
 }
 
 void
 rewrite_end(Rewriter *rewriter)
 {
+	if (rewriter->waiting != NIL)
+		apply_waiting(rewriter);
 	if (rewriter->update != NULL)
 		SPI_freeplan(rewriter->update);
+	MemoryContextDelete(rewriter->waiting_context);
 	pfree(rewriter);
+}
+
+typedef struct Remover
+{
+	TimestampTz before;
+	List *spared; /* a filter that the spared stamps meet */
+	RemovedEntries removed;
+	TimestampTz newest; /* changed_at of a removed entry, or 0 */
+} Remover;
+
+static void
+count_removed(Remover *remover, int64 count, Bounds ids, Bounds changed_at)
+{
+	RemovedEntries *removed = &remover->removed;
+
+	removed->first_id = removed->count > 0 ? Min(removed->first_id, ids.low) : ids.low;
+	removed->last_id = removed->count > 0 ? Max(removed->last_id, ids.high) : ids.high;
+	removed->count += count;
+	if (changed_at.low <= changed_at.high &&
+		(remover->newest == 0 || changed_at.high > remover->newest))
+		remover->newest = changed_at.high;
+}
+
+static bool
+keep_if_new(NewEntry *entry, void *arg)
+{
+	Remover *remover = arg;
+	const PackCondition *spared = linitial(remover->spared);
+	int64 id = DatumGetInt64(entry->values[LOG_ID]);
+	TimestampTz stamp = DatumGetTimestampTz(entry->values[LOG_STAMP]);
+	TimestampTz changed_at = DatumGetTimestampTz(entry->values[LOG_CHANGED_AT]);
+	int found = first_not_below(spared->numbers, spared->count, stamp);
+
+	if (entry->isnull[LOG_STAMP] || stamp >= remover->before ||
+		(found < spared->count && spared->numbers[found] == stamp))
+		return true;
+	count_removed(remover, 1, (Bounds){id, id},
+				  entry->isnull[LOG_CHANGED_AT] ? EMPTY_BOUNDS : (Bounds){changed_at, changed_at});
+	return false;
+}
+
+/* A pack whose stamps are all to go is dropped unread, and one whose stamp is spared is kept so. */
+static void
+remove_from_pack(Remover *remover, PackTables *tables, const PackSummary *summary)
+{
+	Bounds stamps = summary->bounds[pack_bounds_position(LOG_STAMP)];
+	bool may_spare = filter_allows_pack(remover->spared, summary);
+
+	if (stamps.high < remover->before && !may_spare)
+	{
+		pack_delete(tables, summary);
+		count_removed(remover, summary->entries, summary->bounds[pack_bounds_position(LOG_ID)],
+					  summary->bounds[pack_bounds_position(LOG_CHANGED_AT)]);
+	}
+	else if (stamps.low < stamps.high)
+		pack_rewrite(tables, summary, keep_if_new, remover);
+}
+
+static RemovedEntries
+remove_packed(Oid log, TimestampTz before, Datum spared_stamps, RemovedEntries so_far)
+{
+	ArrayType *spared = DatumGetArrayTypePCopy(spared_stamps);
+	Remover remover = {
+		before,
+		list_make1(condition_among_numbers(LOG_STAMP, (int64 *) ARR_DATA_PTR(spared),
+										   ArrayGetNItems(ARR_NDIM(spared), ARR_DIMS(spared)))),
+		so_far};
+	Bounds old = before > PG_INT64_MIN ? (Bounds){PG_INT64_MIN, before - 1} : EMPTY_BOUNDS;
+	PackTables *tables = pack_tables_open(log, RowExclusiveLock, GetActiveSnapshot());
+	PackSearch *search = pack_search_begin(tables, list_make1(condition_within(LOG_STAMP, old)),
+										   NoMovementScanDirection);
+	PackSummary summary;
+
+	Assert(!ARR_HASNULL(spared));
+	while (pack_search_next(search, &summary))
+	{
+		CHECK_FOR_INTERRUPTS();
+		remove_from_pack(&remover, tables, &summary);
+		pfree(summary.rels);
+	}
+	pack_search_end(search);
+	pack_tables_close(tables);
+	CommandCounterIncrement();
+
+	/* Which revisions went is not known without reading the packs. */
+	if (remover.newest != 0)
+		journal_append_at_commit(
+			(JournalRow){.rel = log, .event = JOURNAL_REMOVE, .at = remover.newest});
+	return remover.removed;
 }
 
 /*
@@ -110,14 +345,16 @@ RemovedEntries
 remove_entries_before(Oid log, TimestampTz before, Datum spared_stamps)
 {
 	bool has_ids = get_atttype(log, get_attnum(log, "id")) == INT8OID;
+	bool is_packed = lock_and_ask_if_packed(log);
 	Sql *sql = sql_new();
+	RemovedEntries removed;
 
 	sql_parameter(sql, TIMESTAMPTZOID, TimestampTzGetDatum(before));
 	sql_parameter(sql, TIMESTAMPTZARRAYOID, spared_stamps);
 	sql_append(sql,
-			   "%sDELETE FROM %s WHERE stamp OPERATOR(pg_catalog.<) $1 "
+			   "%sDELETE FROM %s%s WHERE stamp OPERATOR(pg_catalog.<) $1 "
 			   "AND stamp OPERATOR(pg_catalog.<>) ALL ($2)",
-			   has_ids ? "WITH gone AS (" : "", qualified_name(log));
+			   has_ids ? "WITH gone AS (" : "", is_packed ? "ONLY " : "", qualified_name(log));
 	if (has_ids)
 		sql_append(sql,
 				   " RETURNING id) SELECT pg_catalog.count(*), coalesce(pg_catalog.min(id), 0),"
@@ -126,7 +363,8 @@ remove_entries_before(Oid log, TimestampTz before, Datum spared_stamps)
 						 InvalidSnapshot, false, true, 0);
 	if (!has_ids)
 		return (RemovedEntries){(int64) SPI_processed};
-	return (RemovedEntries){DatumGetInt64(sql_value(0, 0).value),
-							DatumGetInt64(sql_value(0, 1).value),
-							DatumGetInt64(sql_value(0, 2).value)};
+	removed =
+		(RemovedEntries){DatumGetInt64(sql_value(0, 0).value), DatumGetInt64(sql_value(0, 1).value),
+						 DatumGetInt64(sql_value(0, 2).value)};
+	return is_packed ? remove_packed(log, before, spared_stamps, removed) : removed;
 }

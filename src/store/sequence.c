@@ -100,6 +100,7 @@ sequence_for_default(Cache *cache, Node *expression)
 	sequence = palloc0(sizeof(QuietSequence));
 	sequence->relid = relid;
 	sequence->cache = cache;
+	sequence->increment = definition.seqincrement;
 	sequence->caches_values = definition.seqcache > 1;
 	return sequence;
 }
@@ -139,10 +140,10 @@ check_magic(const QuietSequence *sequence, Page page)
  * nextval() for an ascending sequence, by the protocol of nextval_internal(), with
  * which it can run concurrently: the page holds the last value given out, and
  * log_cnt says how many more the WAL already accounts for.  CACHE is ignored, so
- * that ids keep the order of the changes.
+ * that ids keep the order of the changes.  It takes "count" values, and returns the first.
  */
-int64
-sequence_next(QuietSequence *sequence)
+static inline int64
+take_values(QuietSequence *sequence, int count)
 {
 	Buffer buffer = pin_page(sequence);
 	Page page;
@@ -163,15 +164,20 @@ sequence_next(QuietSequence *sequence)
 
 	/* Leave the end of the range, and its error, to the server. */
 	if (sequence->increment <= 0 || state->last_value < 0 ||
-		(state->is_called && sequence->maximum - state->last_value < sequence->increment))
+		sequence->maximum - state->last_value < (count - !state->is_called) * sequence->increment)
 	{
 		UnlockReleaseBuffer(buffer);
+		if (count > 1)
+			ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+					errmsg("sequence \"%s\" has reached its maximum value",
+						   get_rel_name(sequence->relid)));
 		return nextval_internal(sequence->relid, false);
 	}
-	value = state->last_value + (state->is_called ? sequence->increment : 0);
+	value = state->last_value + (count - !state->is_called) * sequence->increment;
 
 	/* Recovery starts at the last checkpoint, and would not see an older record. */
-	needs_record = state->log_cnt < 1 || !state->is_called || PageGetLSN(page) <= GetRedoRecPtr();
+	needs_record =
+		state->log_cnt < count || !state->is_called || PageGetLSN(page) <= GetRedoRecPtr();
 
 	START_CRIT_SECTION();
 	MarkBufferDirty(buffer);
@@ -196,10 +202,29 @@ sequence_next(QuietSequence *sequence)
 		state->log_cnt = ahead;
 	}
 	else
-		state->log_cnt--;
+		state->log_cnt -= count;
 	state->last_value = value;
 	END_CRIT_SECTION();
 
 	UnlockReleaseBuffer(buffer);
-	return value;
+	return value - (count - 1) * sequence->increment;
+}
+
+int64
+sequence_next(QuietSequence *sequence)
+{
+	return take_values(sequence, 1);
+}
+
+/* Takes consecutive values in one step, and returns the first.  It needs no cache. */
+int64
+sequence_next_run(Oid relid, int count)
+{
+	QuietSequence sequence = {.relid = relid, .buffer = InvalidBuffer};
+	int64 first = take_values(&sequence, count);
+
+	if (sequence.increment != 1)
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("sequence \"%s\" was altered during the statement", get_rel_name(relid)));
+	return first;
 }

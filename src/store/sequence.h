@@ -23,5 +23,6 @@ typedef struct QuietSequence
 
 extern QuietSequence *sequence_for_default(Cache *cache, Node *expression);
 extern int64 sequence_next(QuietSequence *sequence);
+extern int64 sequence_next_run(Oid relid, int count);
 
 #endif

@@ -22,6 +22,9 @@
 #include "utils/snapmgr.h"
 
 #include "format/value_text.h"
+#include "pack/fitness.h"
+#include "pack/tables.h"
+#include "store/batch.h"
 #include "store/redact.h"
 #include "store/sequence.h"
 #include "store/target.h"
@@ -54,6 +57,7 @@ struct Writer
 	Guard guard; /* of the entry that is being written */
 	Targets targets;
 	SPIPlanPtr statement;
+	Oid pack_sequence; /* the ids' sequence, if entries can go straight into packs */
 };
 
 /* The caller has just locked the log. */
@@ -134,6 +138,26 @@ use_servers_nextval(Writer *writer, int count)
 	}
 }
 
+/* Only a row is checked against constraints and policies, so a log that has some gets rows. */
+static Oid
+sequence_for_packs(const Writer *writer, Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	const QuietSequence *sequence = writer->sources[writer->log.attnum[LOG_ID] - 1].sequence;
+
+	if (!rel->rd_rel->relhassubclass || writer->risk != RISK_NONE || sequence == NULL ||
+		sequence->increment != 1 || (desc->constr != NULL && desc->constr->num_check > 0) ||
+		!log_is_packed(writer->log.relid) || why_packs_cannot_serve(writer->log.relid) != NULL)
+		return InvalidOid;
+
+	/* The columns that create_log() makes NOT NULL are those that every entry has. */
+	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
+		if (TupleDescAttr(desc, writer->log.attnum[field] - 1)->attnotnull &&
+			log_columns[field].constraints == NULL)
+			return InvalidOid;
+	return sequence->relid;
+}
+
 /* Planning an expression can run its functions, hence the search_path. */
 static void
 build_writer(Writer *writer)
@@ -181,6 +205,7 @@ build_writer(Writer *writer)
 	}
 	if (writer->risk == RISK_SEQUENCES)
 		use_servers_nextval(writer, desc->natts);
+	writer->pack_sequence = sequence_for_packs(writer, rel);
 	cache->watches_code |= writer->risk != RISK_NONE;
 	writer->row = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(desc), &TTSOpsVirtual);
 	table_close(rel, NoLock);
@@ -329,6 +354,7 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 
 	if (writer->row == NULL)
 		build_writer(writer);
+	batch_draw_ids(writer->log.relid);
 	fill_row(writer, entry);
 	insert_risk = writer->needs_executor
 					  ? writer->risk
@@ -340,6 +366,14 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 	}
 	ResetPerTupleExprContext(writer->targets.estate);
 	guard_end(&writer->guard);
+}
+
+/* After writer_lock().  False if the entry must go through writer_insert(). */
+bool
+writer_pack(Writer *writer, const PackEntry *entry)
+{
+	return OidIsValid(writer->pack_sequence) && !XactReadOnly &&
+		   batch_pack(writer->log.relid, writer->pack_sequence, entry);
 }
 
 /* After writer_lock().  After an error the caller must discard the cache. */

@@ -29,6 +29,7 @@ ALTER FUNCTION rowlog.op_log_enable_in SET SCHEMA rowlog_internal;
 SELECT rowlog_upgrade.save_dependents();
 SELECT rowlog_upgrade.empty_dependents();
 
+DROP FUNCTION rowlog.create_log;
 DROP FUNCTION rowlog.erase;
 DROP FUNCTION rowlog.revert;
 
