@@ -13,7 +13,7 @@ for my $partitioned (0, 1)
 {
 	# Maps each column to "diff", "mask" or "exclude".  %dropped has the hidden ones that are gone.
 	my %columns = (a => 'diff', b => 'diff', m => 'mask', x => 'exclude');
-	my (%dropped, @expected);
+	my (%dropped, @expected, @digests);
 	my @schemas = map { "s$partitioned$_" } 0, 1;
 	my %table = (schema => 0, name => 't');
 	my %log = (schema => 0, name => 'rowlog');
@@ -91,6 +91,7 @@ for my $partitioned (0, 1)
 			push @expected, "$table{name}|UPDATE|@stored" if @stored;
 		}
 		$previous = $id;
+		push @digests, $sessions[0]->run(q{SELECT rowlog.seal('} . $name_of->(\%log) . q{')}) if $step % 20 == 0;
 	}
 
 	my $log = $name_of->(\%log);
@@ -101,6 +102,8 @@ for my $partitioned (0, 1)
 	is_deeply([ split /\n/, $entries ], \@expected, "every change has its entry (partitioned: $partitioned)");
 	like($entries, qr/\[masked\]/, 'some values were masked');
 	is($sessions[1]->run("SELECT count(*) FROM $log e WHERE e::text ~ 'secret'"), 0, 'no hidden value is in the log');
+	is($sessions[1]->run("SELECT finding FROM string_to_table('@digests', ' ') digest, rowlog.verify('$log', digest) WHERE NOT ok"),
+		'', 'the seals hold');
 }
 
 done_testing();

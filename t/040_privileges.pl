@@ -142,7 +142,7 @@ my @matrix = (
 		'keeper'
 	],
 
-	map({ [ "rowlog_internal.table_ref_$_", q{SELECT 'app.t'::rowlog.table_ref}, $all ] } qw(in out recv send)),
+	map({ [ "rowlog_internal.table_ref_$_", q{SELECT 'app.t'::rowlog.table_ref}, $all ] } qw(in out recv send bigint)),
 	[ 'rowlog_internal.entry_weight_support', 'SELECT rowlog_internal.entry_weight(oid::bigint) FROM pg_am', $all ],
 
 	# These read their arguments or the catalog, and change nothing.

@@ -23,7 +23,12 @@ COMMENT ON TYPE rowlog.table_ref IS 'a regclass that reads as "-" where its tabl
 CREATE CAST (rowlog.table_ref AS oid) WITHOUT FUNCTION AS IMPLICIT;
 CREATE CAST (rowlog.table_ref AS regclass) WITHOUT FUNCTION AS IMPLICIT;
 CREATE CAST (rowlog.table_ref AS integer) WITHOUT FUNCTION AS ASSIGNMENT;
-CREATE CAST (rowlog.table_ref AS bigint) WITH FUNCTION int8(oid) AS ASSIGNMENT;
 CREATE CAST (oid AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
 CREATE CAST (regclass AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
 CREATE CAST (integer AS rowlog.table_ref) WITHOUT FUNCTION AS ASSIGNMENT;
+
+-- Not int8(oid) itself, since pg_upgrade makes this cast before the one to oid.
+CREATE FUNCTION rowlog_internal.table_ref_bigint(rowlog.table_ref) RETURNS bigint
+    LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE AS 'oidtoi8';
+COMMENT ON FUNCTION rowlog_internal.table_ref_bigint IS 'the cast of a table_ref to bigint';
+CREATE CAST (rowlog.table_ref AS bigint) WITH FUNCTION rowlog_internal.table_ref_bigint AS ASSIGNMENT;
