@@ -1,4 +1,4 @@
--- Random transactions, with a copy of the table after each.  as_of, history,
+-- Random transactions, with a copy of the table after each.  as_of, history, blame, changes,
 -- transaction_details and revert must all agree with the copies.
 CREATE SCHEMA model;
 SET search_path = model, public;
@@ -87,6 +87,34 @@ BEGIN
     SELECT 'extent of history'
     FROM (SELECT id, v FROM copies, jsonb_populate_recordset(NULL::t, rows) WHERE v > 3000
           EXCEPT SELECT key, new FROM entries) missing;
+
+    -- changes is the difference of two copies, key by key.  The last pairs reach to now.
+    RETURN QUERY
+    WITH spans AS (
+        SELECT a.n, b.n AS m, a.at AS since, nullif(b.at, (SELECT max(at) FROM copies)) AS until,
+               a.rows AS before, b.rows AS after
+        FROM copies a JOIN copies b ON b.n - a.n IN (0, 1, 3, 11) OR (a.n % 5 = 0 AND b.n = (SELECT max(n) FROM copies))),
+    twin AS (
+        SELECT n, m, id || suffix AS pk,
+               CASE WHEN old IS NULL THEN 'INSERT' WHEN new IS NULL THEN 'DELETE' ELSE 'UPDATE' END,
+               old - same, new - same
+        FROM spans, LATERAL (
+            SELECT *, ARRAY(SELECT key FROM jsonb_each(old) WHERE value = new -> key) AS same
+            FROM (SELECT r ->> 'id', r FROM jsonb_array_elements(before) r) o (id, old)
+            FULL JOIN (SELECT r ->> 'id', r FROM jsonb_array_elements(after) r) n (id, new) USING (id)) d
+        WHERE old IS DISTINCT FROM new),
+    got AS (SELECT n, m, c.* FROM spans, rowlog.changes('t', since, until) c)
+    SELECT 'changes' FROM ((TABLE twin EXCEPT ALL TABLE got) UNION ALL (TABLE got EXCEPT ALL TABLE twin)) d;
+
+    -- blame names the live row's last entry that has each column, and gives the live value.
+    RETURN QUERY
+    WITH twin AS (
+        SELECT DISTINCT ON (t.id, c.key) t.id, c.key, to_jsonb(t) -> c.key, h.id
+        FROM t, rowlog.history('t', t.id || suffix) WITH ORDINALITY h, jsonb_each(new_values) c
+        WHERE (new_values -> 'v')::bigint / 1000 = t.v / 1000
+        ORDER BY t.id, c.key, ordinality DESC),
+    got AS (SELECT t.id, column_name, value, b.id FROM t, rowlog.blame('t', t.id || suffix) b)
+    SELECT 'blame' FROM ((TABLE twin EXCEPT ALL TABLE got) UNION ALL (TABLE got EXCEPT ALL TABLE twin)) d;
 
     -- A transaction's details lead from one copy to the next.
     RETURN QUERY

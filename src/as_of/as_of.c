@@ -6,7 +6,6 @@
 
 #include "funcapi.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "as_of/as_of.h"
@@ -29,20 +28,10 @@ rowlog_as_of(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the time and partial must not be NULL"));
 
-	/* Errors name keys, so the check cannot wait for the table's scan. */
-	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
-
 	SPI_connect();
-	past.table = timeline_open(relid, AccessShareLock);
+	past.table = open_past(relid);
 	past.partial = PG_GETARG_BOOL(3);
 	InitMaterializedSRF(fcinfo, 0);
-	if (past.table->coverage->plan != NULL)
-		leaves_of(past.table->coverage->plan->log->relid, AccessShareLock);
-
-	/* One snapshot for the table and the log, taken after the locks. */
-	PushActiveSnapshot(GetTransactionSnapshot());
-	timeline_read_journal(past.table);
 	past.time = reachable_time(past.table, PG_GETARG_TIMESTAMPTZ(1), past.partial);
 	prepare_past_rows(&past);
 	key = key_of_argument(past.table, fcinfo, 2);
@@ -50,10 +39,7 @@ rowlog_as_of(PG_FUNCTION_ARGS)
 		return_past_table(&past);
 	else
 		return_one_row(&past, key);
-	if (past.table->rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
-		check_snapshot(past.table); /* ATTACH PARTITION does not wait for readers */
-	PopActiveSnapshot();
-	timeline_close(past.table);
+	close_past(past.table);
 	SPI_finish();
 	return (Datum) 0;
 }

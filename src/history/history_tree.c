@@ -134,6 +134,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 	TreeRequest request = {.columns = history_columns(), .use = HISTORY_TO_READ};
 	const Timeline *named = NULL;
 	Timeline *table;
+	Span key;
 	Datum name;
 	List *histories;
 	List *all = NIL;
@@ -145,12 +146,13 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 				errhint("0 gives the row alone, 1 its children too, 2 their children, and so on."));
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
-	histories = histories_of_call(fcinfo, &table, request.columns, request.use);
+	key = row_of_call(fcinfo, &table);
+	histories = row_histories(table, key, request.columns, request.use);
 	name = CStringGetTextDatum(get_rel_name(table->relid));
 	foreach(cell, histories)
 		all = add_history(all, name, lfirst(cell));
 
-	foreach(cell, row_tree(table, key_of_argument(table, fcinfo, PARAM_KEY), histories, &request))
+	foreach(cell, row_tree(table, key, histories, &request))
 	{
 		Branch *branch = lfirst(cell);
 
@@ -159,6 +161,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 		named = branch->table;
 		all = add_history(all, name, &branch->history);
 	}
+	timeline_close(table);
 	order_entries(all);
 	return_entries((ReturnSetInfo *) fcinfo->resultinfo, all);
 	SPI_finish();

@@ -89,6 +89,17 @@ is_stored_in_clear(Relation rel, const char *name)
 	return true;
 }
 
+/* Such as a sequence or a stored expression, which gave each row a value of its own. */
+static bool
+has_other_default(Relation rel, AttrNumber attnum)
+{
+	Node *value = build_column_default(rel, attnum);
+
+	return value != NULL && !column_is_virtual(TupleDescAttr(RelationGetDescr(rel), attnum - 1)) &&
+		   !IsA(eval_const_expressions(NULL, value), Const);
+}
+
+/* The detail is NULL if the rows got values, but no constant that may be stored. */
 static void
 record_backfill(Relation rel, const char *name)
 {
@@ -97,11 +108,11 @@ record_backfill(Relation rel, const char *name)
 	/* A command that also rewrites the table leaves no missing value. */
 	if (text == NULL)
 		text = constant_default(rel, get_attnum(RelationGetRelid(rel), name));
-	if (text != NULL && is_stored_in_clear(rel, name))
+	if (text != NULL || has_other_default(rel, get_attnum(RelationGetRelid(rel), name)))
 		journal_append((JournalRow){.rel = RelationGetRelid(rel),
 									.event = JOURNAL_BACKFILL,
 									.subject = name,
-									.detail = text});
+									.detail = is_stored_in_clear(rel, name) ? text : NULL});
 }
 
 /* Call this once the changes are in the journal.  A table's first columns were added to no row. */

@@ -23,7 +23,7 @@ typedef enum JournalEvent
 	JOURNAL_RENAME,		 /* subject: the column; detail: its new name */
 	JOURNAL_RETYPE,		 /* as ADD; every value kept its text */
 	JOURNAL_REWRITE,	 /* as ADD; values may have changed */
-	JOURNAL_BACKFILL,	 /* subject: a new column; detail: the value that the rows were given */
+	JOURNAL_BACKFILL,	 /* subject: a new column; detail: what the rows got, if a constant */
 	JOURNAL_MONITOR,	 /* subject: the column */
 	JOURNAL_UNMONITOR,	 /* subject: the column */
 	JOURNAL_ORDER,		 /* detail: all the columns, in their order */

@@ -42,7 +42,6 @@ struct ChildSearch
 	TableRows *rows;
 	ColumnGroup *columns;
 	MemoryContext context;
-	Spill *spill;
 	bool missed_updates;
 
 	List *indexes; /* a ValueIndex for each source, or NIL if any lacks one */
@@ -55,7 +54,7 @@ struct ChildSearch
 	SpanMap *hashes; /* of the wanted values, column by column */
 	SpanMap *seen_keys;
 	List *candidates;
-	RowSource *source;
+	LogSource *source;
 };
 
 ChildSearch *
@@ -64,12 +63,12 @@ child_search_new(ForeignKey *key, TableRows *rows, ColumnGroup *columns)
 	ChildSearch *search = palloc(sizeof(ChildSearch));
 	ListCell *cell;
 
-	*search = (ChildSearch){key, rows, columns, CurrentMemoryContext, spill_new()};
+	*search = (ChildSearch){key, rows, columns, CurrentMemoryContext};
 	search->run_context =
 		AllocSetContextCreate(search->context, "rowlog child search", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, rows->sources)
 	{
-		ValueIndex *index = value_index_open(key, columns, &((RowSource *) lfirst(cell))->filter);
+		ValueIndex *index = value_index_open(key, columns, &((LogSource *) lfirst(cell))->filter);
 
 		if (index == NULL)
 		{
@@ -147,7 +146,8 @@ candidate_new(ChildSearch *search, Span key, const Entry *entry, MemoryContext c
 	*candidate = (Candidate){span_copy(key)};
 	MemoryContextSwitchTo(search->context);
 	if (key.data == NULL)
-		candidate->keyless = row_of_keyless_entry(search->source, entry, search->spill);
+		candidate->keyless =
+			row_of_keyless_entry(search->rows, (Moment){entry, search->source->filter.log});
 	MemoryContextSwitchTo(caller);
 	return candidate;
 }

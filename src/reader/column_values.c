@@ -67,17 +67,11 @@ note_column_events(ColumnGroup *group, int index)
 static void
 check_column(const ColumnGroup *group, int index)
 {
-	const Timeline *table = group->table;
-	const char *name = column_name(table, group->columns[index]);
-	const LogPlan *plan = table->coverage->plan;
-	const Column *planned = plan ? plan_column(plan, span_of(name)) : NULL;
-	const ColumnState *recorded = state_column(table->state, name);
-
 	if (group->key_part[index] != NO_COLUMN)
 		return;
-	if (planned != NULL && planned->masked)
+	if (column_is_masked(group->table, group->columns[index]))
 		refuse_unknown_column(group, index, "is masked");
-	if (plan ? planned == NULL || !planned->monitored : recorded != NULL && !recorded->monitored)
+	if (!column_is_monitored(group->table, group->columns[index]))
 		refuse_unknown_column(group, index, "is not monitored");
 }
 
@@ -150,10 +144,22 @@ key_part_value(const Timeline *table, Span key, int part)
 	return (StoredValue){VALUE_KNOWN, span_of(list_nth(parts, part))};
 }
 
-static StoredValue
-field_value(const Field *field, Span text, bool present)
+/* NULL if the entry lacks it. */
+const Field *
+field_named(const Fields *fields, Span name)
 {
-	if (!present)
+	for (int i = 0; i < fields->count; i++)
+		if (span_equal(fields->items[i].name, name))
+			return &fields->items[i];
+	return NULL;
+}
+
+StoredValue
+field_value(const Field *field, bool new_side)
+{
+	Span text = new_side ? field->new : field->old;
+
+	if (!(new_side ? field->has_new : field->has_old))
 		return (StoredValue){VALUE_NOT_STORED};
 	if (text.data == NULL || !field_is_hidden(field))
 		return (StoredValue){VALUE_KNOWN, text};
@@ -190,17 +196,16 @@ stored_values(const ColumnGroup *group, const Entry *entry, StoredValue *old, St
 		else
 		{
 			Span name = span_of(column_name_at(table, group->columns[i], entry->changed_at));
+			const Field *field;
 
 			if (fields.items == NULL)
 				fields = entry_fields(entry);
-			for (const Field *field = fields.items; field < fields.items + fields.count; field++)
-				if (span_equal(field->name, name))
-				{
-					old[i] = field_value(field, field->old, field->has_old);
-					new[i] = field_value(field, field->new, field->has_new);
-					differs |= field_changed(field);
-					break;
-				}
+			if ((field = field_named(&fields, name)) != NULL)
+			{
+				old[i] = field_value(field, false);
+				new[i] = field_value(field, true);
+				differs |= field_changed(field);
+			}
 		}
 		if (entry->operation == OP_INSERT)
 			old[i] = null;
@@ -218,6 +223,10 @@ had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to)
 	const JournalRow *stopped = NULL;
 	ListCell *cell;
 
+	foreach(cell, table->lineage->predecessors)
+		if (((Predecessor *) lfirst(cell))->until >= from &&
+			((Predecessor *) lfirst(cell))->until <= to)
+			return true;
 	foreach(cell, table->gaps ? table->journal : NIL)
 	{
 		const JournalRow *row = lfirst(cell);
@@ -225,7 +234,7 @@ had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to)
 
 		if (row->event == JOURNAL_UNCOVERED && stopped == NULL)
 			stopped = row;
-		if (row->event == JOURNAL_COVERED && stopped != NULL)
+		if ((row->event == JOURNAL_COVERED || row->event == JOURNAL_RESUMED) && stopped != NULL)
 		{
 			start = stopped->at;
 			stopped = NULL;
@@ -261,42 +270,24 @@ keep_texts(const Slots *slots, int slot)
 	MemoryContextSwitchTo(caller);
 }
 
-static bool
-take_live_values(TupleTableSlot *live, void *arg)
-{
-	Slots *slots = arg;
-	ColumnGroup *group = slots->group;
-
-	for (int i = 0; i < group->count; i++)
-		slot_values(slots, slots->today)[i] = (StoredValue){
-			VALUE_KNOWN, cell_text(group->table, group->columns[i],
-								   (NullableDatum){live->tts_values[i], live->tts_isnull[i]})};
-	keep_texts(slots, slots->today);
-	return false;
-}
-
 static void
 read_live_row(Slots *slots)
 {
 	ColumnGroup *group = slots->group;
-	Timeline *table = group->table;
+	Span texts[INDEX_MAX_KEYS];
 
-	if (group->live_query == NULL)
+	if (group->live == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(group->context);
 
-		refuse_row_security(table->relid);
-		group->live_query = sql_new();
-		for (int i = 0; i < group->count; i++)
-			sql_append(group->live_query, i > 0 ? ", %s" : "SELECT %s",
-					   quote_identifier(column_name(table, group->columns[i])));
-		sql_append(group->live_query, " FROM %s", table_reference(table->relid));
-		append_key_condition(group->live_query, table);
-		sql_prepare_look_up(group->live_query);
+		group->live = live_texts_prepare(group->table, group->columns, group->count);
 		MemoryContextSwitchTo(caller);
 	}
-	key_values(table, slots->row->live_key, group->live_query->values);
-	sql_each_slot(group->live_query, take_live_values, slots);
+	if (!live_texts_read(group->live, slots->row->live_key, texts))
+		return;
+	for (int i = 0; i < group->count; i++)
+		slot_values(slots, slots->today)[i] = (StoredValue){VALUE_KNOWN, texts[i]};
+	keep_texts(slots, slots->today);
 }
 
 /* Entries' values can be large, so only the group's are kept. */

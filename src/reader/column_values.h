@@ -1,6 +1,7 @@
 #ifndef ROWLOG_COLUMN_VALUES_H
 #define ROWLOG_COLUMN_VALUES_H
 
+#include "reader/live_texts.h"
 #include "reader/table_rows.h"
 
 typedef enum Knowledge
@@ -36,7 +37,7 @@ typedef struct ColumnGroup
 	bool met_erased; /* an erasure hid which value some row had */
 
 	MemoryContext context;
-	Sql *live_query;
+	LiveTexts *live;
 } ColumnGroup;
 
 /* A time for which a row had one value, with no NULL, in each column of a group. */
@@ -51,6 +52,8 @@ typedef struct ValueRun
 extern ColumnGroup *column_group_new(Timeline *table, List *names);
 extern TimestampTz column_group_since(const ColumnGroup *group);
 extern const char *column_name_at(const Timeline *table, int column, TimestampTz time);
+extern const Field *field_named(const Fields *fields, Span name);
+extern StoredValue field_value(const Field *field, bool new_side);
 extern uint32 stored_values(const ColumnGroup *group, const Entry *entry, StoredValue *old,
 							StoredValue *new);
 extern List *value_runs(ColumnGroup *group, const LoggedRow *row);

@@ -9,7 +9,9 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "reader/reachability.h"
@@ -70,10 +72,12 @@ entry_is_after(const PastTime *time, const Entry *entry)
 static bool
 accept_if_after(const Entry *entry, void *time)
 {
-	return entry_is_after(time, entry);
+	const PastTime *until = ((PastTime *) time)->until;
+
+	return entry_is_after(time, entry) && !(until != NULL && entry_is_after(until, entry));
 }
 
-/* The filter for the table's entries after that time, with their values. */
+/* The filter for the table's entries after that time, up to its "until", with their values. */
 EntryFilter
 entries_after(const PastTime *time)
 {
@@ -81,6 +85,7 @@ entries_after(const PastTime *time)
 						 VALUE_COLUMNS,
 						 time->table->relid,
 						 .stamp = BOUNDS_FROM(time->first_stamp),
+						 .changed_at = time->until ? BOUNDS_UP_TO(time->until->at) : (Bounds){0},
 						 .accept = accept_if_after,
 						 .accept_arg = unconstify(PastTime *, time)};
 }
@@ -89,6 +94,12 @@ static bool
 is_after(const PastTime *time, const JournalRow *row)
 {
 	return row->at > time->at || straddles(time, row->transaction_id, row->stamp);
+}
+
+static bool
+is_beyond(const PastTime *time, const JournalRow *row)
+{
+	return time->until != NULL && is_after(time->until, row);
 }
 
 static void
@@ -116,6 +127,7 @@ check_gaps(const Timeline *table, const PastTime *time)
 	const char *interruption = NULL;
 	const char *why = NULL;
 	TimestampTz until = 0;
+	bool covered = false; /* at the span's end, by today's log */
 	ListCell *cell;
 
 	foreach(cell, table->journal)
@@ -124,6 +136,15 @@ check_gaps(const Timeline *table, const PastTime *time)
 
 		if (row->event == JOURNAL_UNCOVERED)
 			interruption = row->detail;
+		if (is_beyond(time, row))
+		{
+			/* A later gap does no harm.  But pk has today's meaning only since the last new key. */
+			if (covered && row->event != JOURNAL_KEY && !rewrites_key(table, row))
+				continue;
+			covered |= row->event == JOURNAL_COVERED && row->other == table->state->covering_log;
+		}
+		else if (row->event == JOURNAL_COVERED || row->event == JOURNAL_UNCOVERED)
+			covered = row->event == JOURNAL_COVERED && row->other == table->state->covering_log;
 		if (!is_after(time, row))
 			continue;
 		if (row->event == JOURNAL_COVERED)
@@ -216,12 +237,42 @@ why_unknown(const Timeline *table, const PastTime *time, int column)
 	return why;
 }
 
-/*
- * Raises an error if the table's state at that time cannot be proven.  With "partial", a
- * column whose values cannot is left out of "known" instead.
- */
-PastTime *
-reachable_time(Timeline *table, TimestampTz at, bool partial)
+bool
+column_existed(const PastTime *time, int column)
+{
+	const char *why = why_unknown(time->table, time, column);
+
+	return why == NULL || *why != '\0';
+}
+
+/* Locks a table and its log, and then pushes one snapshot for both.  End with close_past(). */
+Timeline *
+open_past(Oid relid)
+{
+	Timeline *table;
+
+	/* Errors name keys, so the check cannot wait for the table's scan. */
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+	table = timeline_open(relid, AccessShareLock);
+	if (table->coverage->plan != NULL)
+		leaves_of(table->coverage->plan->log->relid, AccessShareLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	timeline_read_journal(table);
+	return table;
+}
+
+void
+close_past(Timeline *table)
+{
+	if (table->rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE)
+		check_snapshot(table); /* ATTACH PARTITION does not wait for readers */
+	PopActiveSnapshot();
+	timeline_close(table);
+}
+
+static PastTime *
+check_time(Timeline *table, TimestampTz at, const PastTime *until)
 {
 	PastTime *time;
 
@@ -229,10 +280,22 @@ reachable_time(Timeline *table, TimestampTz at, bool partial)
 	require_all_rows_in_reach(table->coverage);
 	check_snapshot(table);
 	time = past_time(table, at);
+	time->until = until;
 	check_gaps(table, time);
 	check_removals(table, time);
-
 	time->known = palloc0(table->desc->natts * sizeof(bool));
+	return time;
+}
+
+/*
+ * Raises an error if the table's state at that time cannot be proven.  With "partial", a
+ * column whose values cannot is left out of "known" instead.
+ */
+PastTime *
+reachable_time(Timeline *table, TimestampTz at, bool partial)
+{
+	PastTime *time = check_time(table, at, NULL);
+
 	for (int i = 0; i < table->desc->natts; i++)
 	{
 		const char *why =
@@ -248,5 +311,68 @@ reachable_time(Timeline *table, TimestampTz at, bool partial)
 						   column_name(table, i), why),
 					errhint("With partial => true, unknown values are NULL."));
 	}
+	return time;
+}
+
+/*
+ * Was the column monitored all through the span?  Raises an error if only for a part, or if DDL
+ * gave it values then.  One that was added later counts as it does today, since it was NULL.
+ */
+static bool
+is_known_in_span(const Timeline *table, const PastTime *time, int column)
+{
+	bool monitored = state_column(table->state, column_name(table, column))->monitored;
+	const JournalRow *switched = NULL; /* the last MONITOR or UNMONITOR, unless ADD came with it */
+	const char *why = NULL;
+	ListCell *cell;
+
+	foreach(cell, table->events[column])
+	{
+		JournalRow *row = lfirst(cell);
+		bool switches = row->event == JOURNAL_MONITOR || row->event == JOURNAL_UNMONITOR;
+
+		if (!is_after(time, row))
+			break;
+		if (is_beyond(time, row))
+		{
+			if (row->event == JOURNAL_ADD)
+				return state_column(table->state, column_name(table, column))->monitored;
+			monitored = switches ? row->event == JOURNAL_UNMONITOR : monitored;
+		}
+		else if (row->event == JOURNAL_REWRITE)
+			why = "was rewritten by DDL";
+		else if (row->event == JOURNAL_BACKFILL)
+			why = "was added with a default";
+		else if (switches && switched == NULL)
+			switched = row;
+		else if (row->event == JOURNAL_ADD && switched != NULL &&
+				 switched->transaction_id == row->transaction_id && switched->stamp == row->stamp)
+			switched = NULL;
+	}
+	if (switched != NULL)
+		why = "was not monitored all the time";
+	if (why != NULL && (monitored || switched != NULL))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot tell what changed in %s: column \"%s\" %s", table->name,
+					   column_name(table, column), why),
+				errdetail("Between those times its values may have changed without entries."),
+				errhint("Ask for the times before and after that apart, or compare two answers of "
+						"rowlog.as_of()."));
+	return monitored;
+}
+
+/*
+ * Raises an error unless the log has every change between two times.  "until" is NULL for now.
+ * A column that was not monitored at all then is left out of "known".
+ */
+PastTime *
+reachable_span(Timeline *table, TimestampTz since, const PastTime *until)
+{
+	PastTime *time = check_time(table, since, until);
+
+	for (int i = 0; i < table->desc->natts; i++)
+		time->known[i] = !TupleDescAttr(table->desc, i)->attisdropped &&
+						 !column_is_virtual(TupleDescAttr(table->desc, i)) &&
+						 is_known_in_span(table, time, i);
 	return time;
 }

@@ -29,14 +29,9 @@ compare_ranks(const ListCell *left, const ListCell *right)
 /* What has been found in one of the table's logs. */
 typedef struct Finder
 {
-	EntryFilter filter;
-	RowChain *chain;
+	LogSource *source;
 	SpanMap *seen; /* entries, by id */
 	List *ranked;
-
-	const Lineage *lineage;
-	HistoryUse use;
-	bool met_namesake;
 } Finder;
 
 static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
@@ -52,7 +47,7 @@ cross_logs(const Timeline *table, List *finders, const Entry *end, int direction
 	ListCell *cell;
 
 	foreach(cell, finders)
-		for (Place place = {row_chain_steps(((Finder *) lfirst(cell))->chain, key)};
+		for (Place place = {row_chain_steps(((Finder *) lfirst(cell))->source->chain, key)};
 			 place.index < place.at->count; place.index++)
 		{
 			int64 distance = (place_step(place)->entry->changed_at - end->changed_at) * direction;
@@ -82,7 +77,7 @@ add_row(const Timeline *table, List *finders, Finder *finder, Place place)
 	check_stack_depth();
 	if (spanmap_get(finder->seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
 		return;
-	entries = row_chain_entries(finder->chain, place);
+	entries = row_chain_entries(finder->source->chain, place);
 	foreach(cell, entries)
 	{
 		Entry *entry = lfirst(cell);
@@ -105,12 +100,13 @@ add_row(const Timeline *table, List *finders, Finder *finder, Place place)
 static void
 add_rows(const Timeline *table, List *finders, Finder *finder, Span key)
 {
-	for (Place place = {row_chain_steps(finder->chain, key)}; place.index < place.at->count;
+	for (Place place = {row_chain_steps(finder->source->chain, key)}; place.index < place.at->count;
 		 place.index++)
 		add_row(table, finders, finder, place);
 }
 
-static void
+/* Says so if some entries cannot be found by today's keys. */
+void
 report_key_change(const Timeline *table, int elevel)
 {
 	ListCell *cell;
@@ -131,59 +127,13 @@ report_key_change(const Timeline *table, int elevel)
 	}
 }
 
-static bool
-is_kin(const Entry *entry, void *arg)
-{
-	Finder *finder = arg;
-	Kinship kinship = lineage_kinship(
-		finder->lineage, &(EntrySource){entry->rel, entry_text(entry, LOG_SCHEMA_NAME),
-										entry_text(entry, LOG_TABLE_NAME), entry->changed_at});
-
-	finder->met_namesake |= kinship == KIN_NAMESAKE;
-	return kinship == KIN_OWN || (kinship == KIN_LEFTOVER && finder->use == HISTORY_TO_ERASE);
-}
-
-static void
-report_namesakes(const Timeline *table, List *finders, List *logs)
-{
-	bool met = lineage_namesakes_have_other_logs(table->lineage, logs);
-	ListCell *cell;
-
-	foreach(cell, finders)
-		met |= ((Finder *) lfirst(cell))->met_namesake;
-	if (met)
-		ereport(WARNING,
-				errmsg("entries of a dropped table that had the same name as %s are left out",
-					   table->name),
-				errhint("If they are this table's own, SELECT rowlog.adopt(%s);",
-						quote_literal_cstr(table->name)));
-}
-
-static Finder *
-finder_new(const Timeline *table, Oid log, LogColumnSet columns, HistoryUse use)
-{
-	Finder *finder = palloc(sizeof(Finder));
-
-	/* Where a key need not be unique, ids that disagree with the clock prove nothing. */
-	bool by_id = use == HISTORY_TO_READ && table->coverage->why_not_rows == NULL;
-
-	*finder = (Finder){{open_full_log(log)->relid, columns | TABLE_COLUMNS, table->relid,
-						.other_tables = lineage_other_oids(table->lineage), .accept = is_kin,
-						.accept_arg = finder},
-					   .seen = spanmap_new(0),
-					   .lineage = table->lineage,
-					   .use = use};
-	finder->chain = row_chain_open(&finder->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
-	return finder;
-}
-
 static void
 search_log(Timeline *table, List *finders, Finder *finder, Span key)
 {
 	ListCell *cell;
 
 	add_rows(table, finders, finder, key);
-	foreach(cell, other_spellings(table, key, &finder->filter))
+	foreach(cell, other_spellings(table, key, &finder->source->filter))
 		add_rows(table, finders, finder, span_of(lfirst(cell)));
 }
 
@@ -193,7 +143,7 @@ history_of(Finder *finder)
 	History *history = palloc(sizeof(History));
 	ListCell *cell;
 
-	*history = (History){finder->filter.log};
+	*history = (History){finder->source->filter.log};
 	list_sort(finder->ranked, compare_ranks);
 	foreach(cell, finder->ranked)
 		history->entries = lappend(history->entries, ((Ranked *) lfirst(cell))->entry);
@@ -207,31 +157,32 @@ history_of(Finder *finder)
 List *
 row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 {
-	List *logs = list_concat_unique_oid(lineage_earlier_logs(table->lineage),
-										list_union_oid(table->state->logs, table->coverage->logs));
+	List *sources = log_sources(table, columns, use);
 	List *finders = NIL;
 	List *histories = NIL;
 	ListCell *cell;
 
-	foreach(cell, logs)
-		finders = lappend(finders, finder_new(table, lfirst_oid(cell), columns, use));
+	require_log_sources(table, sources);
+	foreach(cell, sources)
+	{
+		Finder *finder = palloc(sizeof(Finder));
+
+		*finder = (Finder){lfirst(cell), spanmap_new(0)};
+		finders = lappend(finders, finder);
+	}
 	foreach(cell, finders)
 		search_log(table, finders, lfirst(cell), key);
 	foreach(cell, finders)
 		histories = lappend(histories, history_of(lfirst(cell)));
-	if (histories == NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("the log of %s was dropped", table->name));
 	report_key_change(table, use == HISTORY_TO_ERASE ? WARNING : NOTICE);
-	report_namesakes(table, finders, logs);
+	report_namesakes(table, sources);
 	return histories;
 }
 
-/* row_histories() for a call whose first arguments are a table and a key. */
-List *
-histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns, HistoryUse use)
+/* The table and the key that are a call's first arguments.  End with timeline_close(). */
+Span
+row_of_call(FunctionCallInfo fcinfo, Timeline **table)
 {
-	List *histories;
 	Span key;
 
 	if (PG_ARGISNULL(0))
@@ -242,7 +193,16 @@ histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet column
 	if ((key = key_of_argument(*table, fcinfo, 1)).data == NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("the key must not be empty"));
-	histories = row_histories(*table, key, columns, use);
+	return key;
+}
+
+/* row_histories() for such a call. */
+List *
+histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns, HistoryUse use)
+{
+	Span key = row_of_call(fcinfo, table);
+	List *histories = row_histories(*table, key, columns, use);
+
 	timeline_close(*table);
 	return histories;
 }

@@ -22,6 +22,25 @@ table_reference(Oid relid)
 					qualified_name(relid));
 }
 
+bool
+column_is_masked(const Timeline *table, int column)
+{
+	const LogPlan *plan = table->coverage->plan;
+	const Column *planned = plan ? plan_column(plan, span_of(column_name(table, column))) : NULL;
+
+	return planned != NULL && planned->masked;
+}
+
+bool
+column_is_monitored(const Timeline *table, int column)
+{
+	const LogPlan *plan = table->coverage->plan;
+	const Column *planned = plan ? plan_column(plan, span_of(column_name(table, column))) : NULL;
+	const ColumnState *recorded = state_column(table->state, column_name(table, column));
+
+	return plan ? planned != NULL && planned->monitored : recorded != NULL && recorded->monitored;
+}
+
 /* From a row that starts with "*" to values indexed like the table's columns. */
 NullableDatum *
 row_of_values(const Timeline *table, const Datum *values, const bool *isnull)

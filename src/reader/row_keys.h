@@ -5,6 +5,8 @@
 #include "reader/entry_scan.h"
 
 extern char *table_reference(Oid relid);
+extern bool column_is_monitored(const Timeline *table, int column);
+extern bool column_is_masked(const Timeline *table, int column);
 extern NullableDatum *row_of_values(const Timeline *table, const Datum *values, const bool *isnull);
 extern NullableDatum *row_values(const Timeline *table, HeapTuple tuple, TupleDesc desc);
 extern Span cell_text(Timeline *table, int column, NullableDatum value);

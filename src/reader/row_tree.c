@@ -127,30 +127,12 @@ tree_table(Tree *tree, Oid relid)
 			return lfirst(cell);
 	if (table_has_entries(relid))
 	{
-		timeline = timeline_open(relid, AccessShareLock);
+		timeline = timeline_open_for_entries(relid);
 		timeline_read_journal(timeline);
 		timeline_close(timeline);
 		MemoryContextSwitchTo(tree->context);
 	}
 	return add_table(tree, relid, timeline);
-}
-
-/* Checked even if no row will match, so that the refusal tells nothing about the rows. */
-static void
-require_all_entries(const TableRows *rows)
-{
-	ListCell *cell;
-
-	foreach(cell, rows->sources)
-	{
-		Oid log = ((RowSource *) lfirst(cell))->filter.log;
-
-		if (pg_class_aclcheck(log, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("permission denied for table %s", get_rel_name(log)),
-					errdetail("It has the entries of %s.", rows->table->name));
-		refuse_row_security(log);
-	}
 }
 
 static void
@@ -174,7 +156,7 @@ add_link(Tree *tree, TreeTable *parent, ForeignKey *key)
 	*link = (Link){key, {[PARENT_SIDE] = parent, [CHILD_SIDE] = child}, .claims = spanmap_new(0)};
 	for (KeySide side = PARENT_SIDE; side <= CHILD_SIDE; side++)
 	{
-		require_all_entries(link->tables[side]->rows);
+		require_all_entries(link->tables[side]->rows->table, link->tables[side]->rows->sources);
 		link->columns[side] = column_group_new(link->tables[side]->rows->table, key->names[side]);
 	}
 	link->search = child_search_new(key, child->rows, link->columns[CHILD_SIDE]);
@@ -254,9 +236,8 @@ has_entries_between(const TableRows *rows, TimestampTz from, TimestampTz to)
 
 	foreach(cell, from < to ? rows->sources : NIL)
 	{
-		EntryFilter filter = ((RowSource *) lfirst(cell))->filter;
+		EntryFilter filter = ((LogSource *) lfirst(cell))->filter;
 
-		filter.columns = 0;
 		filter.changed_at = BOUNDS_BETWEEN(from, to);
 		if (!entries_scan(&filter, stop_at_first, NULL))
 			return true;
@@ -620,6 +601,13 @@ row_tree(Timeline *table, Span key, List *histories, const TreeRequest *request)
 		CHECK_FOR_INTERRUPTS();
 	foreach(cell, tree.links)
 		report_omissions(lfirst(cell));
+	for_each_from(cell, tree.tables, 1)
+	{
+		TableRows *rows = ((TreeTable *) lfirst(cell))->rows;
+
+		if (rows != NULL)
+			report_namesakes(rows->table, rows->sources);
+	}
 	foreach(cell, tree.members)
 		branches = add_branches(branches, lfirst(cell));
 	return branches;

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "format/key.h"
@@ -23,20 +22,9 @@ TableRows *
 table_rows_open(Timeline *table, LogColumnSet columns, HistoryUse use)
 {
 	TableRows *rows = palloc(sizeof(TableRows));
-	bool by_id = use == HISTORY_TO_READ && table->coverage->why_not_rows == NULL;
-	ListCell *cell;
 
-	*rows = (TableRows){table, NIL, spanmap_new(0)};
-	foreach(cell, list_union_oid(table->state->logs, table->coverage->logs))
-	{
-		RowSource *source = palloc(sizeof(RowSource));
-
-		source->filter = (EntryFilter){open_full_log(lfirst_oid(cell))->relid,
-									   columns | VALUE_COLUMNS, table->relid};
-		source->chain = row_chain_open(&source->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
-		source->taken = spanmap_new(0);
-		rows->sources = lappend(rows->sources, source);
-	}
+	*rows = (TableRows){table, log_sources(table, columns | VALUE_COLUMNS, use), spanmap_new(0),
+						spanmap_new(0), spill_new()};
 	return rows;
 }
 
@@ -47,20 +35,26 @@ entry_has_key(const Timeline *table, const Entry *entry)
 	return entry->pk.data != NULL && table->key_count > 0 && had_same_key(table, entry->changed_at);
 }
 
-/* Reserves the entry for a row that rows_at_key() is making.  False if one has it already. */
-static bool
-take_entry(RowSource *source, const Entry *entry)
-{
-	void **slot = spanmap_slot(source->taken, SPAN_OF_VARIABLE(entry->id));
-	bool is_new = *slot == NULL;
+/* Ids can repeat in a partitioned log, but not together with the stamp. */
+#define ENTRY_NAME(moment)                                                                         \
+	((Span){(const char *) (int64[]){(moment).log, (moment).entry->id, (moment).entry->stamp},     \
+			3 * sizeof(int64)})
 
-	if (is_new)
-		*slot = source;
-	return is_new;
+static LoggedRow *
+owner_of(const TableRows *rows, Moment moment)
+{
+	return spanmap_get(rows->by_entry, ENTRY_NAME(moment));
+}
+
+static void
+own_entries(TableRows *rows, LoggedRow *row, const Moment *entries, int count)
+{
+	for (int i = 0; i < count; i++)
+		*spanmap_slot(rows->by_entry, span_copy(ENTRY_NAME(entries[i]))) = row;
 }
 
 static LoggedRow *
-row_of_entries(Moment *entries, int count)
+row_of_entries(TableRows *rows, Moment *entries, int count)
 {
 	LoggedRow *row = palloc(sizeof(LoggedRow));
 	const Entry *last = entries[count - 1].entry;
@@ -72,30 +66,34 @@ row_of_entries(Moment *entries, int count)
 		row->life.end = entries[count - 1];
 	else if (!is_token(last->pk))
 		row->live_key = last->pk;
+	own_entries(rows, row, entries, count);
 	return row;
 }
 
 /* The same entry gives the same row each time. */
 LoggedRow *
-row_of_keyless_entry(RowSource *source, const Entry *entry, Spill *spill)
+row_of_keyless_entry(TableRows *rows, Moment moment)
 {
-	LoggedRow *row = spanmap_get(source->taken, SPAN_OF_VARIABLE(entry->id));
-	Moment *moment;
+	LoggedRow *row = owner_of(rows, moment);
 
 	if (row != NULL)
 		return row;
-	moment = palloc(sizeof(Moment));
-	*moment = (Moment){entry_put_aside(entry, spill), source->filter.log};
-	row = row_of_entries(moment, 1);
+	moment.entry = entry_put_aside(moment.entry, rows->spill);
+	row = row_of_entries(rows, memcpy(palloc(sizeof(Moment)), &moment, sizeof(Moment)), 1);
 	row->live_key = NULL_SPAN;
 	row->keyless = true;
-	*spanmap_slot(source->taken, SPAN_OF_VARIABLE(moment->entry->id)) = row;
 	return row;
+}
+
+static bool
+is_unread(const TableRows *rows, Moment moment)
+{
+	return entry_has_key(rows->table, moment.entry) && owner_of(rows, moment) == NULL;
 }
 
 /* Appends the rows of the chain through this step.  A second INSERT ends a row too. */
 static List *
-split_chain(List *found, const Timeline *table, RowSource *source, Place place)
+split_chain(List *found, TableRows *rows, LogSource *source, Place place)
 {
 	List *chain = row_chain_entries(source->chain, place);
 	Moment *entries = palloc(list_length(chain) * sizeof(Moment));
@@ -103,8 +101,10 @@ split_chain(List *found, const Timeline *table, RowSource *source, Place place)
 	ListCell *cell;
 
 	foreach(cell, chain)
-		if (entry_has_key(table, lfirst(cell)) && take_entry(source, lfirst(cell)))
-			entries[count++] = (Moment){lfirst(cell), source->filter.log};
+	{
+		entries[count] = (Moment){lfirst(cell), source->filter.log};
+		count += is_unread(rows, entries[count]);
+	}
 	list_free(chain);
 
 	for (int first = 0, i = 0; i < count; i++)
@@ -115,7 +115,7 @@ split_chain(List *found, const Timeline *table, RowSource *source, Place place)
 		if (more && !entry_removes_row(entries[i].entry) &&
 			entries[i + 1].entry->operation != OP_INSERT)
 			continue;
-		row = row_of_entries(entries + first, i + 1 - first);
+		row = row_of_entries(rows, entries + first, i + 1 - first);
 		if (more && !entry_removes_row(entries[i].entry))
 		{
 			row->life.end = entries[i + 1];
@@ -134,17 +134,12 @@ read_new_rows(List *found, TableRows *rows, Span key)
 
 	foreach(cell, rows->sources)
 	{
-		RowSource *source = lfirst(cell);
+		LogSource *source = lfirst(cell);
 
 		for (Place place = {row_chain_steps(source->chain, key)}; place.index < place.at->count;
 			 place.index++)
-		{
-			const Entry *entry = place_step(place)->entry;
-
-			if (entry_has_key(rows->table, entry) &&
-				spanmap_get(source->taken, SPAN_OF_VARIABLE(entry->id)) == NULL)
-				found = split_chain(found, rows->table, source, place);
-		}
+			if (is_unread(rows, (Moment){place_step(place)->entry, source->filter.log}))
+				found = split_chain(found, rows, source, place);
 	}
 	return found;
 }
@@ -198,6 +193,7 @@ join_across_logs(TableRows *rows, List *parts)
 								   earlier->count + row->count,
 								   {earlier->life.start, row->life.end},
 								   row->live_key};
+			own_entries(rows, earlier, row->entries, row->count);
 			row = earlier;
 		}
 		else
@@ -206,17 +202,6 @@ join_across_logs(TableRows *rows, List *parts)
 			*spanmap_slot(open, row->live_key) = row;
 	}
 	return joined;
-}
-
-static RowSource *
-source_of_log(const TableRows *rows, Oid log)
-{
-	ListCell *cell;
-
-	foreach(cell, rows->sources)
-		if (((RowSource *) lfirst(cell))->filter.log == log)
-			return lfirst(cell);
-	return NULL;
 }
 
 static KeyRows *
@@ -283,14 +268,8 @@ rows_at_key(TableRows *rows, Span key)
 
 		file_under_key(rows, row, first_key(row));
 		for (int i = 0; i < row->count; i++)
-		{
-			const Entry *entry = row->entries[i].entry;
-
-			*spanmap_slot(source_of_log(rows, row->entries[i].log)->taken,
-						  SPAN_OF_VARIABLE(entry->id)) = row;
-			if (entry_changes_key(entry))
-				file_under_key(rows, row, entry->pk);
-		}
+			if (entry_changes_key(row->entries[i].entry))
+				file_under_key(rows, row, row->entries[i].entry->pk);
 	}
 	list_free(found);
 	if (!is_token(key) && (unchanged = row_without_entries(at, key)) != NULL)
@@ -303,10 +282,7 @@ rows_at_key(TableRows *rows, Span key)
 LoggedRow *
 row_of_entry(TableRows *rows, Moment moment)
 {
-	RowSource *source = source_of_log(rows, moment.log);
-
-	if (source == NULL || !entry_has_key(rows->table, moment.entry))
-		return NULL;
-	rows_at_key(rows, moment.entry->pk);
-	return spanmap_get(source->taken, SPAN_OF_VARIABLE(moment.entry->id));
+	if (is_unread(rows, moment))
+		rows_at_key(rows, moment.entry->pk);
+	return owner_of(rows, moment);
 }

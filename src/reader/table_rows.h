@@ -8,16 +8,13 @@
 typedef struct TableRows
 {
 	Timeline *table;
-	List *sources;	 /* of RowSource: one for each log */
-	SpanMap *by_key; /* private */
-} TableRows;
+	List *sources; /* of LogSource */
 
-typedef struct RowSource
-{
-	EntryFilter filter;
-	RowChain *chain;
-	SpanMap *taken; /* from an entry's id to its LoggedRow */
-} RowSource;
+	/* Private: */
+	SpanMap *by_key;
+	SpanMap *by_entry;
+	Spill *spill; /* for keyless entries */
+} TableRows;
 
 /* One row, from its INSERT or the log's beginning to its DELETE or today. */
 typedef struct LoggedRow
@@ -33,7 +30,7 @@ typedef struct LoggedRow
 extern TableRows *table_rows_open(Timeline *table, LogColumnSet columns, HistoryUse use);
 extern List *rows_at_key(TableRows *rows, Span key);
 extern LoggedRow *row_of_entry(TableRows *rows, Moment moment);
-extern LoggedRow *row_of_keyless_entry(RowSource *source, const Entry *entry, Spill *spill);
+extern LoggedRow *row_of_keyless_entry(TableRows *rows, Moment moment);
 extern bool entry_has_key(const Timeline *table, const Entry *entry);
 
 #endif
