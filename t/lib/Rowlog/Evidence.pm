@@ -12,7 +12,7 @@ use Rowlog::Test;
 use Test::More;
 
 our @EXPORT = qw(@LOG_KINDS database_with_log problems checker_problems whole_ok);
-our @LOG_KINDS = qw(plain partitioned);
+our @LOG_KINDS = qw(plain partitioned packed);
 
 my $scripts = getcwd() . '/scripts';
 my %create = (
