@@ -20,6 +20,9 @@
 /* 1 MB, which errs for one row in 40 at a million keys.  Such a row is sorted, nothing worse. */
 #define KEY_FILTER_WORDS (128 * 1024)
 
+/* Only a log with repeated ids can give cause for this. */
+#define KEY_CHANGES_DO_NOT_FIT "The key changes in the log do not fit together."
+
 typedef enum PieceStart
 {
 	START_EXISTING, /* the row was there at the past time */
@@ -310,13 +313,6 @@ compare_sequels(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Only a log with repeated ids can get here. */
-static void
-refuse_key_changes(const TableRebuild *rebuild, Span key)
-{
-	refuse_row(rebuild->past->time, key, "The key changes in the log do not fit together.");
-}
-
 /* Appends to a row's first piece all its later ones, and returns their number. */
 static int64
 join_pieces(TableRebuild *rebuild, Piece *row)
@@ -332,7 +328,7 @@ join_pieces(TableRebuild *rebuild, Piece *row)
 
 		CHECK_FOR_INTERRUPTS();
 		if (sequel == NULL || sequel->taken)
-			refuse_key_changes(rebuild, row->delta.key);
+			refuse_row(rebuild->past->time, row->delta.key, KEY_CHANGES_DO_NOT_FIT);
 		sequel->taken = true;
 		MemoryContextSwitchTo(rebuild->per_step);
 		record = record_of_bytes(spill_get(rebuild->later_pieces, sequel->place));
@@ -363,7 +359,7 @@ return_rows_whose_key_changed(TableRebuild *rebuild)
 			return_past_row(rebuild->past, &row.delta, NULL);
 	}
 	if (joined != rebuild->sequel_count)
-		refuse_key_changes(rebuild, NULL_SPAN);
+		refuse_row(rebuild->past->time, NULL_SPAN, KEY_CHANGES_DO_NOT_FIT);
 }
 
 void

@@ -24,7 +24,7 @@ StaticAssertDecl(NUM_LOG_FIELDS < 32, "a LogColumnSet is too narrow");
 /* Runs over the members of a LogColumnSet. */
 #define foreach_column(field, set)                                                                 \
 	for (LogColumnSet rest = (set), field;                                                         \
-		 rest != 0 && (field = pg_rightmost_one_pos32(rest), true); rest &= rest - 1)
+		 rest != 0 && ((field) = pg_rightmost_one_pos32(rest), true); rest &= rest - 1)
 
 /* A full log narrows the types that log_columns leaves open. */
 static bool

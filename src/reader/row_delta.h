@@ -38,6 +38,6 @@ extern void row_delta_check_live(const RowDelta *delta, const NullableDatum *row
 extern void row_delta_add_live(RowDelta *delta, const NullableDatum *row);
 extern void record_put_row_delta(StringInfo record, const RowDelta *delta);
 extern RowDelta record_get_row_delta(StringInfo record, const PastTime *since);
-extern void refuse_row(const PastTime *since, Span key, const char *why);
+extern _Noreturn void refuse_row(const PastTime *since, Span key, const char *why);
 
 #endif
