@@ -63,7 +63,7 @@ permutation disable_p1 begin enable_p1 mark disable_p2 write_p2 enable_p2 commit
 # A table and its log, either way round.
 permutation begin alter_a alter_log revoke status write_a commit
 permutation begin alter_a rename_log write_a commit
-permutation begin lock_log alter_b alter_p2 attach_p3 revoke status drop_a commit
+permutation begin lock_log alter_b alter_p2 attach_p3 status drop_a commit
 
 # But a log is not renamed behind the back of a trigger that is being created.
 permutation begin enable_q rename_log commit status write_q

@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 
 #include "config/args.h"
@@ -26,9 +25,7 @@ store_args(const TriggerRow *trigger, List *args)
 	ListCell *table;
 	ListCell *cell;
 
-	foreach(table, get_rel_relkind(trigger->relid) == RELKIND_PARTITIONED_TABLE
-					   ? find_all_inheritors(trigger->relid, NoLock, NULL)
-					   : list_make1_oid(trigger->relid))
+	foreach(table, with_partitions(trigger->relid))
 		foreach(cell, triggers_on(lfirst_oid(table), function))
 			if (original_trigger(lfirst(cell))->oid == trigger->oid)
 				trigger_set_arguments(lfirst(cell), literals);

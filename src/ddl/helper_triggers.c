@@ -11,7 +11,6 @@
 
 #include "access/xact.h"
 #include "catalog/pg_authid.h"
-#include "catalog/pg_inherits.h"
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
@@ -149,9 +148,7 @@ restore_firing_modes(Oid relid)
 	ListCell *table;
 	ListCell *cell;
 
-	foreach(table, get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
-					   ? find_all_inheritors(relid, NoLock, NULL)
-					   : list_make1_oid(relid))
+	foreach(table, with_partitions(relid))
 		foreach(cell, triggers_on(lfirst_oid(table), InvalidOid))
 		{
 			TriggerRow *trigger = lfirst(cell);

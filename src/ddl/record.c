@@ -13,6 +13,7 @@
 
 #include "access/relation.h"
 #include "access/tableam.h"
+#include "catalog/namespace.h"
 #include "executor/tuptable.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -85,7 +86,8 @@ leaves_under(Oid partition)
 static bool
 can_have_journal(Oid relid)
 {
-	return is_table(relid) && get_rel_persistence(relid) != RELPERSISTENCE_TEMP;
+	/* get_rel_persistence() would fail for a table that another command has just dropped. */
+	return is_table(relid) && !isAnyTempNamespace(get_rel_namespace(relid));
 }
 
 /* A log that records the loss of its entries. */
@@ -233,32 +235,52 @@ partitions_at(Oid relid, Oid changed)
 												   : leaves_of(relid, NoLock);
 }
 
-static void
-record_coverage_of(Oid relid, List *partitions, const TableState *state, OnBroken on_broken)
+static List *
+coverage_changes(Oid relid, Oid changed, OnBroken on_broken)
 {
+	TableState *state = state_of(relid);
+
+	/* While all was well, only the partitions that the command touched can have changed that. */
+	List *partitions = partitions_at(relid, OidIsValid(state->covering_log) ? changed : relid);
 	Coverage *coverage = checked_coverage(relid, partitions, state, on_broken);
 
-	if (coverage != NULL && state->name != NULL)
-		record_all(relid, unrecorded_coverage(coverage, state));
+	return coverage != NULL && state->name != NULL ? unrecorded_coverage(coverage, state) : NIL;
+}
+
+static bool
+same_changes(List *first, List *second)
+{
+	ListCell *a;
+	ListCell *b;
+
+	forboth(a, first, b, second)
+		if (((JournalRow *) lfirst(a))->event != ((JournalRow *) lfirst(b))->event ||
+			!span_equal(span_of(((JournalRow *) lfirst(a))->detail),
+						span_of(((JournalRow *) lfirst(b))->detail)))
+			return false;
+	return list_length(first) == list_length(second);
 }
 
 /*
  * For a table that the command has not locked, after DDL on its log or on the partition "changed".
- * Its columns are left to its own DDL, which may be running.
+ * Its columns are left to its own DDL, which may be running.  If that commits while the table is
+ * being read, a trigger can seem to be missing, so a change counts once two readings agree on it.
  */
 void
 record_coverage(Oid relid, Oid changed, OnBroken on_broken)
 {
-	TableState *state;
+	List *confirmed = NIL;
+	List *changes;
 
 	if (logging_triggers(relid) == NIL)
 		return;
-	state = state_of(relid);
-
-	/* While all was well, only the partitions that the command touched can have changed that. */
-	record_coverage_of(relid,
-					   partitions_at(relid, OidIsValid(state->covering_log) ? changed : relid),
-					   state, on_broken);
+	while ((changes = coverage_changes(relid, changed, on_broken)) != NIL &&
+		   !same_changes(changes, confirmed))
+	{
+		CHECK_FOR_INTERRUPTS();
+		confirmed = changes;
+	}
+	record_all(relid, changes);
 }
 
 /*
@@ -301,7 +323,7 @@ record_child_joined(Oid relid, Oid child, OnBroken on_broken)
 		if (membership_row(relid, lfirst_oid(cell)) == NULL)
 			record_new_member(relid, lfirst_oid(cell), state);
 	if (is_partitioned(relid) && OidIsValid(state->covering_log))
-		record_coverage_of(relid, leaves_under(child), state, on_broken);
+		record_coverage(relid, child, on_broken);
 }
 
 /* The reverse. */
@@ -323,10 +345,8 @@ record_child_left(Oid relid, Oid child)
 void
 record_after_loss(Oid relid, OnBroken on_broken)
 {
-	TableState *state = logging_triggers(relid) != NIL ? state_of(relid) : NULL;
-
-	if (state != NULL && !OidIsValid(state->covering_log))
-		record_coverage_of(relid, leaves_of(relid, NoLock), state, on_broken);
+	if (logging_triggers(relid) != NIL && !OidIsValid(state_of(relid)->covering_log))
+		record_coverage(relid, InvalidOid, on_broken);
 }
 
 void

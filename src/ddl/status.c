@@ -8,7 +8,6 @@
 
 #include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "funcapi.h"
@@ -67,9 +66,7 @@ check_disabled(Status *status)
 	ListCell *table;
 	ListCell *cell;
 
-	foreach(table, get_rel_relkind(status->relid) == RELKIND_PARTITIONED_TABLE
-					   ? find_all_inheritors(status->relid, NoLock, NULL)
-					   : list_make1_oid(status->relid))
+	foreach(table, with_partitions(status->relid))
 		foreach(cell, triggers_on(lfirst_oid(table), InvalidOid))
 		{
 			TriggerRow *trigger = lfirst(cell);

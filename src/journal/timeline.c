@@ -14,7 +14,7 @@
 #include "journal/timeline.h"
 
 static Timeline *
-open_table(Oid relid, LOCKMODE lockmode, bool with_partitions)
+open_table(Oid relid, LOCKMODE lockmode, bool lock_partitions)
 {
 	Timeline *table = palloc0(sizeof(Timeline));
 	ListCell *cell;
@@ -22,13 +22,13 @@ open_table(Oid relid, LOCKMODE lockmode, bool with_partitions)
 	table->relid = relid;
 	table->name = qualified_name(relid);
 	table->rel = relation_open(relid, lockmode);
-	if (with_partitions)
+	if (lock_partitions)
 		leaves_of(relid, lockmode);
 	if (logging_triggers(relid) == NIL)
 		foreach(cell, triggers_on(relid, extension_function(LOGGING_FUNCTION)))
 			refuse_partition_copy(lfirst(cell));
 	table->coverage =
-		with_partitions ? coverage_of(table->rel) : coverage_without_partitions(table->rel);
+		lock_partitions ? coverage_of(table->rel) : coverage_without_partitions(table->rel);
 
 	table->desc = CreateTupleDescCopyConstr(RelationGetDescr(table->rel));
 	table->codecs = palloc(table->desc->natts * sizeof(TextCodec));

@@ -172,6 +172,15 @@ with_ancestors(Oid relid)
 	return lcons_oid(relid, ancestors_of(relid));
 }
 
+/* The table, and its partitions at every level. */
+List *
+with_partitions(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE
+			   ? find_all_inheritors(relid, NoLock, NULL)
+			   : list_make1_oid(relid);
+}
+
 /* The table itself, unless it is a partition. */
 Oid
 root_of(Oid relid)

@@ -15,6 +15,7 @@ extern List *primary_key_names(Oid relid);
 extern List *leaves_of(Oid relid, LOCKMODE lockmode);
 extern List *ancestors_of(Oid relid);
 extern List *with_ancestors(Oid relid);
+extern List *with_partitions(Oid relid);
 extern Oid root_of(Oid relid);
 extern List *storage_tables_of(Oid relid);
 extern bool has_first_storage(Relation rel);
