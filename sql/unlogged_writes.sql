@@ -52,6 +52,10 @@ ALTER TABLE keyless ENABLE TRIGGER ALL;
 SELECT rowlog.disable('keyless');
 :gaps
 
+-- Its reason does not depend on which trigger was changed last.
+SELECT rowlog.disable('t'), rowlog.enable('t');
+:gaps
+
 -- A migration that keeps a dump's settings is recorded like any other.
 SET check_function_bodies = off;
 SET row_security = off;

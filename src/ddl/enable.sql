@@ -20,6 +20,7 @@ BEGIN
         SELECT tgname, tgparentid FROM pg_trigger
         WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc
           AND (tgname <> ALL (keep) OR tgparentid <> 0 OR tgconstraint <> 0)
+        ORDER BY tgtype & 1 DESC, tgname  -- row triggers first, which gives the gap its true reason
     LOOP
         IF found_trigger.tgparentid <> 0 THEN
             RAISE '% is a partition, which is logged under its parent', tbl
