@@ -186,6 +186,10 @@ CALL run('(id)', true, 3, 20);
 CALL run('(id) DEFERRABLE', false, 4, 20);
 CALL run('(id, sub) DEFERRABLE', true, 5, 20);
 
+-- The last log again, from packs.
+SELECT rowlog.pack(rowlog.create_log('model.rowlog', packed => true)) > 0 AS packed;
+SELECT disagreements('∆\∆\\');
+
 -- The checks can fail: spoil the copies.
 UPDATE copies SET rows = jsonb_set(rows, '{0,v}', '999999');
 SELECT DISTINCT disagreements('∆\∆\\') ORDER BY 1;

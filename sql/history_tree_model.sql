@@ -131,4 +131,9 @@ FROM unnest('{rowlog,line_log}'::text[]) log, unnest('{buyer,favorite,order_id,r
 \set ECHO all
 TABLE comparison;
 
+-- And from packs.
+SELECT rowlog.pack(rowlog.create_log(log, packed => true)) > 0 AS packed
+FROM unnest('{tree_model.rowlog,tree_model.line_log}'::text[]) log;
+TABLE comparison;
+
 DROP SCHEMA tree_model CASCADE;
