@@ -4,6 +4,7 @@ CREATE SCHEMA model;
 SET search_path = model, public;
 SET client_min_messages = warning;
 SET work_mem = '64kB';
+SET jit = off;
 
 -- v / 1000 tells the rows apart, and v % 1000 counts a row's updates.
 CREATE SEQUENCE fresh INCREMENT 1000 START 1000;

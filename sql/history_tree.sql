@@ -85,6 +85,43 @@ DELETE FROM posts WHERE id = 1;
 SELECT tree('users', 'aNN');
 DROP TABLE posts, users;
 
+-- Keys of many types, also to a column that is not the primary key, and with odd names.  Each parent
+-- has a child that is older than the log and one that is deleted: 3 entries, with or without the index.
+CREATE DOMAIN positive AS int CHECK (VALUE > 0);
+CREATE TYPE mood AS ENUM ('sad', 'ok');
+CREATE TYPE pair AS (a int, b text);
+CREATE FUNCTION entries_by_type(parent text, child text, one text, other text) RETURNS text
+    LANGUAGE plpgsql SET client_min_messages = warning AS $$
+DECLARE
+    counts text;
+BEGIN
+    EXECUTE format($q$
+        CREATE TABLE "P ;" (id int PRIMARY KEY, "k'" %1$s UNIQUE);
+        CREATE TABLE "C ;" (id int PRIMARY KEY, "f""'" %2$s REFERENCES "P ;" ("k'"), v int);
+        INSERT INTO "P ;" VALUES (1, %3$L), (2, %4$L);
+        INSERT INTO "C ;" VALUES (1, %3$L), (2, %4$L);
+        CALL enable('{"\"P ;\"", "\"C ;\""}');
+        UPDATE "C ;" SET v = 1;
+        INSERT INTO "C ;" VALUES (3, %3$L), (4, %4$L);
+        DELETE FROM "C ;" WHERE id > 2$q$, parent, child, one, other);
+    counts := count(*) FROM tree('"P ;"', '1');
+    CREATE INDEX ON rowlog ((data_old -> 'f"''')) WHERE data_old -> 'f"''' IS NOT NULL;
+    counts := counts || ' ' || count(*) FROM tree('"P ;"', '1');
+    DROP TABLE "C ;", "P ;", rowlog CASCADE;
+    RETURN counts;
+END $$;
+CALL start_afresh();
+SELECT parent, child, entries_by_type(parent, child, one, other) FROM (VALUES
+    ('bigint', 'smallint', '1', '2'), ('numeric(5, 2)', 'int', '1', '2'), ('positive', 'positive', '1', '2'),
+    ('float8', 'float4', '0.1171875', '2'), ('varchar(5)', 'text', 'a', 'b'), ('text', 'char(4)', 'a', 'b'),
+    ('char(3)', 'char(5)', 'a', 'b'), ('char(3)', 'varchar', 'a ', 'b'), ('name', 'text', 'a', 'b'),
+    ('text COLLATE "C"', 'text COLLATE "POSIX"', '', '[masked]'), ('mood', 'mood', 'sad', 'ok'),
+    ('timestamp', 'date', '2020-01-01', '2020-01-02'), ('timestamptz', 'timestamptz', '2020-01-01', 'infinity'),
+    ('uuid', 'uuid', repeat('A', 32), repeat('1', 32)), ('bytea', 'bytea', 'a', 'b'), ('boolean', 'boolean', 't', 'f'),
+    ('int[]', 'int[]', '{1}', '{1,2}'), ('pair', 'pair', '(1,a)', '(1,b)'), ('money', 'money', '1', '2'),
+    ('interval', 'interval', '1 day', '1 hour'), ('inet', 'cidr', '10.0.0.0/8', '10.1.0.0/16')
+) types (parent, child, one, other);
+
 -- Partitions on both sides.  One constraint is on a partition alone, and one table is logged by partition.
 CREATE TABLE pp (id int PRIMARY KEY) PARTITION BY RANGE (id);
 CREATE TABLE pp1 PARTITION OF pp DEFAULT;
@@ -162,6 +199,22 @@ UPDATE c SET v = 2;
 SELECT tree('p', '1');
 SELECT tree('p', '2');
 ALTER TABLE c DISABLE TRIGGER USER;
+SELECT tree('p', '2');
+
+-- A trigger that logs only some changes.
+CALL start_afresh();
+CALL enable('{p}');
+CREATE TRIGGER t AFTER UPDATE OF v ON c FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud();
+SELECT tree('p', '1');
+
+-- A foreign key's column that was rewritten.
+CALL start_afresh();
+CALL enable('{p,c}');
+INSERT INTO p VALUES (1), (2);
+INSERT INTO c VALUES (10, 1, 0);
+ALTER TABLE c ALTER p TYPE int USING p + 1;
+UPDATE c SET v = 1;
+SELECT tree('p', '1');
 SELECT tree('p', '2');
 
 -- A child whose table moved to another log.

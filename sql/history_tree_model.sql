@@ -4,6 +4,7 @@ CREATE SCHEMA tree_model;
 SET search_path = tree_model, public;
 SET client_min_messages = warning;
 SET work_mem = '64kB';
+SET jit = off;
 CREATE FUNCTION pick(n int) RETURNS int RETURN floor(random() * n);
 
 -- uid tells the rows apart, whatever their keys.

@@ -24,12 +24,6 @@ typedef struct Blame
 	ReturnSetInfo *result;
 } Blame;
 
-static bool
-may_have_changed_unseen(const Timeline *table, TimestampTz since)
-{
-	return table->coverage->why_not_all != NULL || had_gap_between(table, since, DT_NOEND);
-}
-
 /* When the row last had one of these keys; LAST_MOMENT if it still has. */
 static Moment
 last_at_keys(const LoggedRow *row, List *keys)

@@ -64,6 +64,8 @@ child_search_new(ForeignKey *key, TableRows *rows, ColumnGroup *columns)
 	ListCell *cell;
 
 	*search = (ChildSearch){key, rows, columns, CurrentMemoryContext};
+	if (rows->table->key_count > 0)
+		require_all_live_rows(rows->table);
 	search->run_context =
 		AllocSetContextCreate(search->context, "rowlog child search", ALLOCSET_DEFAULT_SIZES);
 	foreach(cell, rows->sources)
@@ -310,7 +312,6 @@ scan_live_rows(ChildSearch *search, List *wanted)
 
 	if (table->key_count == 0)
 		return;
-	refuse_row_security(table->relid);
 	for (int i = 0; i < search->key->count; i++)
 		sql_append(sql, i > 0 ? ", %s" : "SELECT %s",
 				   quote_identifier(column_name(table, search->columns->columns[i])));

@@ -83,7 +83,6 @@ column_group_new(Timeline *table, List *names)
 
 	*group = (ColumnGroup){table,
 						   list_length(names),
-						   .all_in_key = true,
 						   .added_at = DT_NOBEGIN,
 						   .rewritten_at = DT_NOBEGIN,
 						   .monitored_at = DT_NOBEGIN,
@@ -96,7 +95,6 @@ column_group_new(Timeline *table, List *names)
 		for (int part = 0; part < table->key_count; part++)
 			if (table->key[part] == group->columns[i])
 				group->key_part[i] = part;
-		group->all_in_key &= group->key_part[i] != NO_COLUMN;
 		check_column(group, i);
 		note_column_events(group, i);
 	}
@@ -216,37 +214,6 @@ stored_values(const ColumnGroup *group, const Entry *entry, StoredValue *old, St
 	return changed;
 }
 
-/* Can the table have changed without entries, at some time between these two? */
-bool
-had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to)
-{
-	const JournalRow *stopped = NULL;
-	ListCell *cell;
-
-	foreach(cell, table->lineage->predecessors)
-		if (((Predecessor *) lfirst(cell))->until >= from &&
-			((Predecessor *) lfirst(cell))->until <= to)
-			return true;
-	foreach(cell, table->gaps ? table->journal : NIL)
-	{
-		const JournalRow *row = lfirst(cell);
-		TimestampTz start = row->stamp; /* a transaction that skips may do so from its start */
-
-		if (row->event == JOURNAL_UNCOVERED && stopped == NULL)
-			stopped = row;
-		if ((row->event == JOURNAL_COVERED || row->event == JOURNAL_RESUMED) && stopped != NULL)
-		{
-			start = stopped->at;
-			stopped = NULL;
-		}
-		else if (row->event != JOURNAL_GAP && row->event != JOURNAL_SKIP)
-			continue;
-		if (start <= to && row->at >= from)
-			return true;
-	}
-	return stopped != NULL && stopped->at <= to;
-}
-
 /* One row's slots. */
 typedef struct Slots
 {
@@ -290,6 +257,30 @@ read_live_row(Slots *slots)
 	keep_texts(slots, slots->today);
 }
 
+/* Do the entries prove each column's value of today, so that the table need not be read? */
+static bool
+entries_show_today(const Slots *slots)
+{
+	const LoggedRow *row = slots->row;
+
+	for (int i = 0; i < slots->group->count; i++)
+	{
+		int entry = row->count - 1;
+		TimestampTz time;
+
+		while (entry >= 0 && slot_values(slots, SLOT_AFTER(entry))[i].knowledge == VALUE_NOT_STORED)
+			entry--;
+		if (entry < 0 || slot_values(slots, SLOT_AFTER(entry))[i].knowledge != VALUE_KNOWN)
+			return false;
+		time = moment_time(row->entries[entry]);
+		if (time < column_group_since(slots->group) ||
+			(slots->group->key_part[i] == NO_COLUMN &&
+			 may_have_changed_unseen(slots->group->table, time)))
+			return false;
+	}
+	return true;
+}
+
 /* Entries' values can be large, so only the group's are kept. */
 static void
 read_slots(Slots *slots)
@@ -311,10 +302,7 @@ read_slots(Slots *slots)
 		MemoryContextReset(per_entry);
 	}
 
-	/* A key's own columns need the table only if no entry shows them. */
-	if (row->live_key.data != NULL &&
-		(!group->all_in_key || row->count == 0 ||
-		 row->entries[row->count - 1].entry->changed_at < column_group_since(group)))
+	if (row->live_key.data != NULL && !entries_show_today(slots))
 		read_live_row(slots);
 	MemoryContextSwitchTo(slots->context);
 	MemoryContextDelete(per_entry);

@@ -26,7 +26,6 @@ typedef struct ColumnGroup
 	int count;
 	int columns[INDEX_MAX_KEYS];
 	int key_part[INDEX_MAX_KEYS]; /* which part of the key each is, or NO_COLUMN */
-	bool all_in_key;
 
 	/* Earlier entries say nothing about today's values: */
 	TimestampTz added_at;
@@ -57,7 +56,6 @@ extern StoredValue field_value(const Field *field, bool new_side);
 extern uint32 stored_values(const ColumnGroup *group, const Entry *entry, StoredValue *old,
 							StoredValue *new);
 extern List *value_runs(ColumnGroup *group, const LoggedRow *row);
-extern bool had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to);
 extern void refuse_unknown_column(const ColumnGroup *group, int index, const char *why);
 
 #endif

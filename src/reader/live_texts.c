@@ -7,6 +7,7 @@
 #include "postgres.h"
 
 #include "reader/live_texts.h"
+#include "reader/reachability.h"
 
 struct LiveTexts
 {
@@ -20,13 +21,26 @@ struct LiveTexts
 	MemoryContext context;
 };
 
+/* For a reader whose snapshot is its statement's, and so may be older than its lock on the table.
+ */
+void
+require_all_live_rows(const Timeline *table)
+{
+	refuse_row_security(table->relid);
+	leaves_of(table->relid, AccessShareLock);
+	if (storage_is_newer_than_snapshot(table->relid, InvalidOid))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("%s was truncated or altered after this snapshot was taken", table->name),
+				errhint("Try again in a new transaction."));
+}
+
 /* It lasts as long as the current memory context, and so must "columns". */
 LiveTexts *
 live_texts_prepare(Timeline *table, const int *columns, int count)
 {
 	LiveTexts *query = palloc(sizeof(LiveTexts));
 
-	refuse_row_security(table->relid);
+	require_all_live_rows(table);
 	*query = (LiveTexts){table, columns, count, sql_new()};
 	sql_append(query->sql, "SELECT");
 	for (int i = 0; i < count; i++)

@@ -176,11 +176,32 @@ check_removals(const Timeline *table, const PastTime *time)
 		refuse_gap(table, "entries since that time were removed from the log", removed);
 }
 
+/* TRUNCATE and rewrites hide rows from older snapshots too.  A log may gain partitions. */
+bool
+storage_is_newer_than_snapshot(Oid relid, Oid log)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	Sql *sql = sql_new();
+	bool newer;
+
+	sql_parameter(sql, OIDOID, ObjectIdGetDatum(relid));
+	sql_parameter(sql, OIDOID, ObjectIdGetDatum(log));
+	sql_append(
+		sql,
+		"SELECT FROM (SELECT $1 UNION SELECT relid FROM pg_partition_tree($1)) AS tree (relid) "
+		"LEFT JOIN pg_class c ON c.oid = relid "
+		"WHERE c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(relid), 0) "
+		"UNION ALL SELECT FROM pg_class WHERE relfilenode <> pg_relation_filenode(oid) "
+		"AND oid IN (SELECT $2 UNION SELECT relid FROM pg_partition_tree($2))");
+	newer = sql_run(sql, true) > 0;
+	MemoryContextSwitchTo(caller);
+	return newer;
+}
+
 /* The snapshot must show a change and its entry together. */
 void
 check_snapshot(const Timeline *table)
 {
-	Sql *sql = sql_new();
 	List *leaves = leaves_of(table->relid, NoLock);
 	ListCell *cell;
 
@@ -192,17 +213,8 @@ check_snapshot(const Timeline *table)
 	if (!IsolationUsesXactSnapshot() && leaves == NIL)
 		return;
 
-	/* TRUNCATE and rewrites hide rows from older snapshots too.  A log may gain partitions. */
-	sql_parameter(sql, OIDOID, ObjectIdGetDatum(table->relid));
-	sql_parameter(sql, OIDOID, ObjectIdGetDatum(table->coverage->plan->log->relid));
-	sql_append(
-		sql,
-		"SELECT FROM (SELECT $1 UNION SELECT relid FROM pg_partition_tree($1)) AS tree (relid) "
-		"LEFT JOIN pg_class c ON c.oid = relid "
-		"WHERE c.relfilenode IS DISTINCT FROM coalesce(pg_relation_filenode(relid), 0) "
-		"UNION ALL SELECT FROM pg_class WHERE relfilenode <> pg_relation_filenode(oid) "
-		"AND oid IN (SELECT $2 UNION SELECT relid FROM pg_partition_tree($2))");
-	if (sql_run(sql, true) > 0 || list_length(leaves) != list_length(table->state->partitions))
+	if (storage_is_newer_than_snapshot(table->relid, table->coverage->plan->log->relid) ||
+		list_length(leaves) != list_length(table->state->partitions))
 		ereport(
 			ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg(

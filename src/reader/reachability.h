@@ -26,6 +26,7 @@ extern PastTime *reachable_span(Timeline *table, TimestampTz since, const PastTi
 extern bool column_existed(const PastTime *time, int column);
 extern bool entry_is_after(const PastTime *time, const Entry *entry);
 extern EntryFilter entries_after(const PastTime *time);
+extern bool storage_is_newer_than_snapshot(Oid relid, Oid log);
 extern void check_snapshot(const Timeline *table);
 
 #endif

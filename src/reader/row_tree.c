@@ -73,6 +73,7 @@ typedef enum Omission
 {
 	OMIT_UNLOGGED,
 	OMIT_DISABLED,
+	OMIT_PARTLY_LOGGED,
 	OMIT_GAP,
 	OMIT_REWRITE,
 	OMIT_ERASED,
@@ -87,6 +88,9 @@ warn_once(TreeTable *table, Omission omission)
 		[OMIT_UNLOGGED] = {"is not logged",
 						   "Its rows, and the rows that refer to them, are left out."},
 		[OMIT_DISABLED] = {"is no longer logged", "Its changes since then are missing."},
+		[OMIT_PARTLY_LOGGED] =
+			{"has a trigger that logs only some changes",
+			 "Rows that came, moved or went without an entry may be missing or misplaced."},
 		[OMIT_GAP] = {"has a gap in its log",
 					  "Rows that came, moved or went in the gap may be missing or misplaced."},
 		[OMIT_REWRITE] = {"had a column of a foreign key rewritten",
@@ -135,6 +139,22 @@ tree_table(Tree *tree, Oid relid)
 	return add_table(tree, relid, timeline);
 }
 
+static bool
+logs_all_row_events(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, logging_triggers(relid))
+	{
+		TriggerRow *trigger = lfirst(cell);
+
+		if (TRIGGER_FOR_INSERT(trigger->type) && TRIGGER_FOR_UPDATE(trigger->type) &&
+			TRIGGER_FOR_DELETE(trigger->type) && !trigger->conditional)
+			return true;
+	}
+	return false;
+}
+
 static void
 add_link(Tree *tree, TreeTable *parent, ForeignKey *key)
 {
@@ -152,6 +172,8 @@ add_link(Tree *tree, TreeTable *parent, ForeignKey *key)
 					   child->rows->table->name));
 	if (child->rows->table->coverage->plan == NULL)
 		warn_once(child, OMIT_DISABLED);
+	else if (!logs_all_row_events(child->relid))
+		warn_once(child, OMIT_PARTLY_LOGGED);
 
 	*link = (Link){key, {[PARENT_SIDE] = parent, [CHILD_SIDE] = child}, .claims = spanmap_new(0)};
 	for (KeySide side = PARENT_SIDE; side <= CHILD_SIDE; side++)

@@ -14,8 +14,10 @@
 
 typedef struct KeyRows
 {
-	List *rows;	   /* that were found so far */
-	bool complete; /* the key itself was searched */
+	List *rows;		  /* that were found so far */
+	Moment last_step; /* of any of them, at this key */
+	bool occupied;	  /* one of them still has the key */
+	bool complete;	  /* the key itself was searched */
 } KeyRows;
 
 TableRows *
@@ -215,37 +217,41 @@ key_rows(TableRows *rows, Span key)
 }
 
 static void
-file_under_key(TableRows *rows, LoggedRow *row, Span key)
+file_step(TableRows *rows, LoggedRow *row, Span key, Moment moment)
 {
 	KeyRows *at = key_rows(rows, key);
 
+	if (at->rows == NIL || moment_compare(moment, at->last_step) > 0)
+		at->last_step = moment;
 	if (at->rows == NIL || llast(at->rows) != row)
 		at->rows = lappend(at->rows, row);
+	at->occupied |= span_equal(row->live_key, key);
 }
 
-/* If no logged row is at the key today, one without entries may be, since the last one left. */
-static LoggedRow *
-row_without_entries(const KeyRows *at, Span key)
+static void
+file_row(TableRows *rows, LoggedRow *row)
 {
-	Period life = ALL_TIME;
-	LoggedRow *row;
-	ListCell *cell;
-
-	foreach(cell, at->rows)
+	for (int i = 0; i < row->count; i++)
 	{
-		LoggedRow *other = lfirst(cell);
-
-		if (span_equal(other->live_key, key))
-			return NULL;
-		for (int i = 0; i < other->count; i++)
-			if ((span_equal(other->entries[i].entry->pk, key) ||
-				 span_equal(other->entries[i].entry->old_pk, key)) &&
-				moment_compare(other->entries[i], life.start) > 0)
-				life.start = other->entries[i];
+		file_step(rows, row, row->entries[i].entry->pk, row->entries[i]);
+		if (entry_changes_key(row->entries[i].entry))
+			file_step(rows, row, row->entries[i].entry->old_pk, row->entries[i]);
 	}
+}
+
+/* The table may have a row at the key that is older than the log, or that came in a gap. */
+static void
+add_row_without_entries(const Timeline *table, KeyRows *at, Span key)
+{
+	Period life = {at->rows ? at->last_step : FIRST_MOMENT, LAST_MOMENT};
+	LoggedRow *row;
+
+	if (at->occupied || is_token(key) ||
+		(at->rows != NIL && !may_have_changed_unseen(table, moment_time(life.start))))
+		return;
 	row = palloc(sizeof(LoggedRow));
 	*row = (LoggedRow){.life = life, .live_key = span_copy(key)};
-	return row;
+	at->rows = lappend(at->rows, row);
 }
 
 /* Every row that ever had this very text as its key.  One without entries may not exist. */
@@ -253,7 +259,6 @@ List *
 rows_at_key(TableRows *rows, Span key)
 {
 	KeyRows *at = key_rows(rows, key);
-	LoggedRow *unchanged;
 	List *found;
 	ListCell *cell;
 
@@ -263,17 +268,9 @@ rows_at_key(TableRows *rows, Span key)
 	if (list_length(rows->sources) > 1)
 		found = join_across_logs(rows, found);
 	foreach(cell, found)
-	{
-		LoggedRow *row = lfirst(cell);
-
-		file_under_key(rows, row, first_key(row));
-		for (int i = 0; i < row->count; i++)
-			if (entry_changes_key(row->entries[i].entry))
-				file_under_key(rows, row, row->entries[i].entry->pk);
-	}
+		file_row(rows, lfirst(cell));
 	list_free(found);
-	if (!is_token(key) && (unchanged = row_without_entries(at, key)) != NULL)
-		at->rows = lappend(at->rows, unchanged);
+	add_row_without_entries(rows->table, at, key);
 	at->complete = true;
 	return at->rows;
 }

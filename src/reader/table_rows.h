@@ -1,6 +1,7 @@
 #ifndef ROWLOG_TABLE_ROWS_H
 #define ROWLOG_TABLE_ROWS_H
 
+#include "journal/gap_times.h"
 #include "reader/moment.h"
 #include "reader/row_history.h"
 
