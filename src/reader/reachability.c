@@ -134,7 +134,8 @@ check_gaps(const Timeline *table, const PastTime *time)
 	{
 		JournalRow *row = lfirst(cell);
 
-		if (row->event == JOURNAL_UNCOVERED)
+		/* A gap before logging began is the joint with a table whose place this one took. */
+		if (row->event == JOURNAL_UNCOVERED || (row->event == JOURNAL_GAP && interruption == NULL))
 			interruption = row->detail;
 		if (is_beyond(time, row))
 		{
