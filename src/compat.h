@@ -41,6 +41,7 @@
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL, false)
 #define owns_relation(relid, role) object_ownercheck(RelationRelationId, relid, role)
+#define owns_schema(schema, role) object_ownercheck(NamespaceRelationId, schema, role)
 #define may_create_in(schema, role)                                                                \
 	(object_aclcheck(NamespaceRelationId, schema, role, ACL_CREATE) == ACLCHECK_OK)
 #define relation_file(rel) ((rel)->rd_locator)
@@ -55,6 +56,7 @@
 #define insert_index_tuples(info, row, estate)                                                     \
 	ExecInsertIndexTuples(info, row, estate, false, false, NULL, NIL)
 #define owns_relation(relid, role) pg_class_ownercheck(relid, role)
+#define owns_schema(schema, role) pg_namespace_ownercheck(schema, role)
 #define may_create_in(schema, role) (pg_namespace_aclcheck(schema, role, ACL_CREATE) == ACLCHECK_OK)
 #define relation_file(rel) ((rel)->rd_node)
 #define sequence_file(record) ((record).node)

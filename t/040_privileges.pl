@@ -121,7 +121,7 @@ my @matrix = (
 	map({ [ qualified($_), 'SELECT ' . schema_of($_) . ".$_", 'owner' ] } q{skip('app.t', 'why')}, q{adopt('app.t')},
 		q{enable('app.fresh')}, q{enable_schema('app')}, q{disable('app.t')}, q{drop_triggers('app.t', '{}')},
 		q{op_log_enable('app.fresh')}, q{op_log_enable_in('public', 'app.fresh', NULL, NULL, NULL)},
-		q{enable_tree('app.fresh', '{}', 'app.fresh')},
+		q{enable_tree('app.fresh', '{}', 'app.fresh')}, q{watch_schema('app')}, q{unwatch_schema('app')},
 		q{op_log_disable('app.t')}, q{create_log('app.new')}, q{build_log('app', 'new', 'owner')}),
 	map({ [ qualified($_), 'GIVEN DROP VIEW data_op_log THEN SELECT ' . schema_of($_) . ".$_", 'keeper' ] } 'create_log()',
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
@@ -153,7 +153,7 @@ my @matrix = (
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
 		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')}, 'log_columns()', 'full_log_columns()',
-		q{rel_stays_regclass('rowlog')}, q{view_queries('rowlog')},
+		q{report_schema('app', 0, '{}')}, q{rel_stays_regclass('rowlog')}, q{view_queries('rowlog')},
 		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{table_status('app.t')}, q{enable_arguments('app.t', '{}', 'app.t')}, q{inheritance_children('app.t')},
 		q{inspect_arguments('app.t', '{diff=>v}')}),);
 

@@ -26,32 +26,25 @@
 
 PG_FUNCTION_INFO_V1(rowlog_leaf_truncate);
 
-/* Writes one entry for each row of a table or leaf, as that trigger's arguments say. */
-static void
-capture_rows(Relation rel, Oid trigger)
+/* Writes an INSERT or TRUNCATE entry for each row of a table, as that trigger's arguments say. */
+void
+capture_all_rows(Relation rel, Oid trigger, Operation operation)
 {
 	MemoryContext per_row;
 	Statement *statement = statement_create(CurrentMemoryContext);
-	Change change = {OP_TRUNCATE, rel, trigger};
+	TupleTableSlot *row = table_slot_create(rel, NULL);
+	Change change = {operation, rel, trigger, operation == OP_INSERT ? NULL : row,
+					 operation == OP_INSERT ? row : NULL};
 	Snapshot snapshot;
 	TableScanDesc scan;
-
-	if (journal_is_pending(trigger_by_oid(trigger)->relid, JOURNAL_SKIP))
-		return;
-	if (rel->rd_rel->relkind != RELKIND_RELATION)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot log a TRUNCATE of foreign table %s",
-					   qualified_name(RelationGetRelid(rel))),
-				errhint("Use DELETE, or call rowlog.skip() first."));
 
 	/* TRUNCATE also removes rows that the transaction's own snapshot does not show. */
 	CommandCounterIncrement();
 	snapshot = RegisterSnapshot(GetLatestSnapshot());
 	scan = table_beginscan_strat(rel, snapshot, 0, NULL, true, false);
-	change.old_row = table_slot_create(rel, NULL);
 	per_row =
-		AllocSetContextCreate(CurrentMemoryContext, "rowlog truncate", ALLOCSET_DEFAULT_SIZES);
-	while (table_scan_getnextslot(scan, ForwardScanDirection, change.old_row))
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog all rows", ALLOCSET_DEFAULT_SIZES);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		MemoryContext caller = MemoryContextSwitchTo(per_row);
 
@@ -61,11 +54,24 @@ capture_rows(Relation rel, Oid trigger)
 		MemoryContextReset(per_row);
 	}
 	batch_flush(); /* the same command may truncate the log */
-	truncate_watch(rel);
 	MemoryContextDelete(per_row);
-	ExecDropSingleTupleTableSlot(change.old_row);
+	ExecDropSingleTupleTableSlot(row);
 	table_endscan(scan);
 	UnregisterSnapshot(snapshot);
+}
+
+static void
+capture_rows(Relation rel, Oid trigger)
+{
+	if (journal_is_pending(trigger_by_oid(trigger)->relid, JOURNAL_SKIP))
+		return;
+	if (rel->rd_rel->relkind != RELKIND_RELATION)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot log a TRUNCATE of foreign table %s",
+					   qualified_name(RelationGetRelid(rel))),
+				errhint("Use DELETE, or call rowlog.skip() first."));
+	capture_all_rows(rel, trigger, OP_TRUNCATE);
+	truncate_watch(rel);
 }
 
 /* Will the leaf's own trigger log its rows? */

@@ -154,6 +154,8 @@ DECLARE
     tables regclass[];
     tbl regclass;
     missing text;
+    left_out text[];
+    taken integer;
 BEGIN
     IF schema IS NULL THEN
         RAISE 'the schema must not be NULL' USING ERRCODE = 'null_value_not_allowed';
@@ -175,6 +177,17 @@ BEGIN
                   HINT = format('Correct the name, or add %L.', rowlog.argument('optional', missing));
     END IF;
 
+    SELECT array_agg(format('%I (%s)', relname, reason) ORDER BY relname) FILTER (WHERE reason IS NOT NULL),
+           count(*) FILTER (WHERE reason IS NULL)
+    INTO left_out, taken
+    FROM pg_class c, LATERAL (
+        SELECT CASE WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid
+                                 AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc) THEN 'already logged'
+                    WHEN relkind = 'f' THEN 'foreign'
+                    WHEN c.oid NOT IN (SELECT unnest(tables)::oid) THEN 'an extension''s' END) AS why (reason)
+    WHERE relnamespace = namespace AND relkind IN ('r', 'p', 'f') AND NOT relispartition
+      AND NOT rowlog.is_log(c.oid) AND rowlog_internal.side_table_log(c.oid) IS NULL;
+
     FOREACH tbl IN ARRAY tables LOOP
         CONTINUE WHEN EXISTS (SELECT FROM pg_trigger
                               WHERE tgrelid = tbl AND tgfoid = 'rowlog.t_rowlog_aiud'::regproc);
@@ -182,5 +195,6 @@ BEGIN
             SELECT DISTINCT rowlog.argument('optional', column_name)
             FROM rowlog_internal.inspect_arguments(tbl, args) WHERE NOT present));
     END LOOP;
+    PERFORM rowlog_internal.report_schema(namespace, taken, left_out);
 END $$;
 COMMENT ON FUNCTION rowlog.enable_schema IS 'calls enable() for each table of a schema that is not yet logged';

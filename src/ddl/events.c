@@ -15,6 +15,7 @@
 #include "ddl/ddl.h"
 #include "ddl/logs.h"
 #include "ddl/succession.h"
+#include "ddl/watch.h"
 #include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_ddl);
@@ -89,6 +90,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	PushActiveSnapshot(ActiveSnapshotSet() ? GetActiveSnapshot() : GetTransactionSnapshot());
 	SPI_connect();
 	follow_event(data->event, data->parsetree);
+	watch_follow(data);
 	SPI_finish();
 	PopActiveSnapshot();
 	PG_RETURN_VOID();

@@ -15,6 +15,7 @@
 #include "config/args.h"
 #include "config/plan.h"
 #include "ddl/ddl.h"
+#include "ddl/watch.h"
 #include "journal/coverage.h"
 
 static void
@@ -198,6 +199,8 @@ follow_move(Oid relid, const char *old_schema, const char *old_name)
 		else if (strcmp(log->schemaname, old_schema) == 0 && strcmp(log->relname, old_name) == 0)
 			point_at_log(trigger, schema_of(relid), get_rel_name(relid));
 	}
+	if (is_log)
+		watch_follow_log(old_schema, old_name, schema_of(relid), get_rel_name(relid));
 }
 
 /* The server tells only of the extension, but moves all the tables that belong to it. */
@@ -235,4 +238,5 @@ follow_schema_rename(const char *old_name, const char *new_name)
 		if (strcmp(log->schemaname, old_name) == 0)
 			point_at_log(trigger, new_name, log->relname);
 	}
+	watch_follow_log(old_name, NULL, new_name, NULL);
 }

@@ -19,6 +19,7 @@
 #include "utils/timestamp.h"
 
 #include "ddl/ddl.h"
+#include "ddl/watch.h"
 #include "journal/coverage.h"
 #include "util/sql.h"
 
@@ -203,6 +204,8 @@ rowlog_table_status(PG_FUNCTION_ARGS)
 
 	if (triggers_on(status.relid, extension_function(LOGGING_FUNCTION)) != NIL)
 		error = read_unlocked(examine, &status);
+	else
+		status.warnings = watch_warnings(status.relid);
 	if (error != NULL)
 		warn(&status, "writes fail: %s", error->message);
 	values[0] = BoolGetDatum(status.shown != NULL && status.shown->enabled != TRIGGER_DISABLED);

@@ -196,6 +196,27 @@ check_succession(Oid relid)
 		record_succession(relid, earlier);
 }
 
+/* Did another, logged table give up this one's name in this transaction?  "args" is of Arg. */
+bool
+former_holder_of_name(Oid relid, List **args, Oid *owner)
+{
+	const Departure *latest = NULL;
+	ListCell *cell;
+
+	foreach(cell, departures)
+	{
+		Departure *departure = lfirst(cell);
+
+		if (departure->relid != relid && departure->arguments != NULL &&
+			departure->schema == get_rel_namespace(relid) &&
+			strcmp(departure->name, get_rel_name(relid)) == 0)
+			latest = departure;
+	}
+	*args = latest ? args_parse(split_escaped(latest->arguments, ARGUMENT_SEPARATOR)) : NIL;
+	*owner = latest ? latest->owner : InvalidOid;
+	return latest != NULL;
+}
+
 /* Entries bear their table's schema too, so the journal must have each one that it was in. */
 static void
 record_schema_of(Oid relid)

@@ -5,6 +5,7 @@
 
 extern void succession_command_starts(Node *statement);
 extern void succession_command_ended(Node *statement);
+extern bool former_holder_of_name(Oid relid, List **args, Oid *owner);
 extern List *predecessor_arguments(Oid relid);
 
 #endif
