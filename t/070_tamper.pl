@@ -134,13 +134,14 @@ sub attack_log
 	} @columns;
 	is(scalar @changes, 28, 'every column gets changed');
 
+	# A packed log refuses edits, so it is packed only for the checks.
+	$unpack->();
 	for (@changes, @attacks)
 	{
 		my ($name, $statements, $expected, $names_entry) = @$_;
 		my $id = pick(@ids);
 		my $other = pick(grep { $_ != $id } @ids);
 
-		$unpack->();
 		$db->run($_) for split /;/, $statements =~ s/\bID\b/$id/gr =~ s/\bOTHER\b/$other/gr;
 		$pack->();
 		my @found = problems($db, $digest);
@@ -154,8 +155,8 @@ sub attack_log
 
 		$unpack->();
 		$db->run(join ';', map { qq{DELETE FROM $_; INSERT INTO $_ SELECT * FROM "saved $_"} } @saved);
-		$pack->();
 	}
+	$pack->();
 	whole_ok($node, $kind, $digest, 'with all that undone, it is whole again');
 }
 

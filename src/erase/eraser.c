@@ -6,10 +6,8 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "config/log_table.h"
 #include "erase/column_choice.h"
@@ -78,18 +76,22 @@ erased_log(List **logs, Oid log)
 	take_turn_to_erase(log);
 	open_full_log(log);
 	erased = palloc(sizeof(ErasedLog));
-	*erased = (ErasedLog){evidence_open(log)};
+	*erased = (ErasedLog){evidence_open(log), rewrite_begin(log)};
 	*logs = lappend(*logs, erased);
 	return erased;
 }
 
+/* A packed log's edits wait until now, so that rows which share a pack rewrite it once. */
 void
 close_erased_logs(List *logs)
 {
 	ListCell *cell;
 
 	foreach(cell, logs)
+	{
+		rewrite_end(((ErasedLog *) lfirst(cell))->rewriter);
 		evidence_close(((ErasedLog *) lfirst(cell))->evidence);
+	}
 }
 
 KeyTokens *
@@ -142,7 +144,6 @@ eraser_begin(Eraser *eraser)
 	eraser->erasure = erasure_begin(log->evidence, eraser->action, log->first_receipt);
 	if (log->first_receipt == 0)
 		log->first_receipt = eraser->erasure->receipt->number;
-	log->rewriter = rewrite_begin(log->evidence->log);
 	receipt = eraser->erasure->receipt->record;
 	if (!eraser->all_columns)
 		record_set(receipt, RECEIPT_COLUMNS, text_array(eraser->columns));
@@ -315,14 +316,11 @@ erase_ids(Eraser *eraser, const int64 *ids, int count)
 			erase_entry, eraser);
 }
 
-/* Returns the number of entries.  What is read after it shows them erased. */
+/* Returns the number of entries. */
 int64
 eraser_end(Eraser *eraser)
 {
-	rewrite_end(eraser->log->rewriter);
 	erasure_end(eraser->erasure);
-	CommandCounterIncrement();
-	UpdateActiveSnapshotCommandId();
 	return eraser->erasure->entries;
 }
 
