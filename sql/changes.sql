@@ -39,13 +39,21 @@ SELECT changes('3');
 SELECT changes('2', '2');
 SELECT changes('unlogged');
 
+-- A key that was changed and changed back is no change, even to a masked column that changed later.
+UPDATE t SET id = 30 WHERE id = 3;
+UPDATE t SET id = 3 WHERE id = 30;
+CALL mark('back');
+UPDATE t SET pw = 'third' WHERE id = 3;
+SELECT changes('3', 'back');
+CALL mark('before');
+
 -- A transaction counts whole, from its last entry.
 BEGIN;
 UPDATE t SET a = 'first' WHERE id = 1;
 CALL mark('inside');
 UPDATE t SET a = 'second' WHERE id = 2;
 COMMIT;
-SELECT changes('3', 'inside');
+SELECT changes('before', 'inside');
 SELECT changes('inside');
 
 -- Columns have today's names.  One that is added without a default changes no row.

@@ -76,10 +76,12 @@ choose_columns(Changes *changes)
 	qsort(changes->columns, changes->column_count, sizeof(ShownColumn), compare_names);
 }
 
-/* Two hidden values may differ, so they count as a change.  An untouched cell is NULL. */
+/* Two hidden values may differ, unless they are one and the same.  An untouched cell is NULL. */
 static bool
 cells_differ(Cell old, Cell new)
 {
+	if (old.text.data == new.text.data)
+		return false;
 	return !span_equal(old.text, new.text) || old.state > CELL_KNOWN || new.state > CELL_KNOWN;
 }
 
@@ -148,6 +150,22 @@ whole_delta(Changes *changes, const RowAtKey *row)
 	return moved_row_delta(changes->moved, row->key_change);
 }
 
+/* For the rows that had the key at the span's start and at its end, or NULL. */
+static void
+return_rows(Changes *changes, Span key, const RowAtKey *first, const RowAtKey *last)
+{
+	RowDelta old = {0};
+	RowDelta new = last ? whole_delta(changes, last) : old;
+
+	/* A row that left the key and came back is one row, whose delta starts here. */
+	if (last != NULL && last->key_change != NULL && span_equal(new.key, key) &&
+		new.before[changes->span->table->key[0]].state != CELL_UNTOUCHED)
+		old = new;
+	else if (first != NULL)
+		old = whole_delta(changes, first);
+	return_change(changes, key, old.before, new.after);
+}
+
 static void
 add_step(Changes *changes, RowAtKey *row, const Step *step)
 {
@@ -199,8 +217,7 @@ fold_key(Changes *changes, KeyScan *scan, StepGroup group)
 	} while (!group.ends_key && key_scan_next(scan, &group));
 
 	if (was_occupied || occupied)
-		return_change(changes, key, was_occupied ? whole_delta(changes, &first).before : NULL,
-					  occupied ? whole_delta(changes, current).after : NULL);
+		return_rows(changes, key, was_occupied ? &first : NULL, occupied ? current : NULL);
 }
 
 static void

@@ -93,7 +93,7 @@ child_search_missed_updates(const ChildSearch *search)
 static uint64
 hash_in_column(ChildSearch *search, int index, KeySide side, Datum value)
 {
-	return (uint64) index << 32 | column_hash(&search->key->pairs[index], side, value);
+	return column_hash(&search->key->pairs[index], side, value) * (uint64) INDEX_MAX_KEYS + index;
 }
 
 static uint64
@@ -194,13 +194,14 @@ test_entry(const Entry *entry, void *arg)
 static void
 note_values(ChildSearch *search, const StoredValue *values, Span key, const Entry *entry)
 {
-	int index = search->key->count - 1;
+	int index = -1;
 	uint64 hash;
 	List *noted;
 	MemoryContext caller;
 
-	while (index >= 0 && values[index].text.data == NULL)
-		index--;
+	for (int i = 0; i < search->key->count; i++)
+		if (values[i].text.data != NULL)
+			index = i;
 	if (index < 0)
 		return;
 	hash = hash_of_text(search, index, values[index].text);

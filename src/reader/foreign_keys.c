@@ -62,7 +62,7 @@ static void
 prepare_pair(ColumnPair *pair, Oid operator, const Oid * types, Oid collation)
 {
 	Oid operands[2];
-	RegProcedure hashes[2];
+	RegProcedure hashes[2] = {InvalidOid, InvalidOid};
 
 	*pair = (ColumnPair){operator, collation };
 	op_input_types(operator, & operands[PARENT_SIDE], &operands[CHILD_SIDE]);
