@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "catalog/namespace.h"
-#include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
@@ -18,10 +17,9 @@
 
 #include "ddl/ddl.h"
 #include "format/key.h"
-#include "format/pairs.h"
 #include "journal/coverage.h"
+#include "reader/entry_scan.h"
 #include "util/owner.h"
-#include "util/sql.h"
 #include "util/subtransaction.h"
 
 /* DDL holds the table locked meanwhile, so it reads only this many of the latest entries. */
@@ -68,34 +66,21 @@ name_at(const Probe *probe, TimestampTz time)
 }
 
 static bool
-holds_in_clear(Datum data, Span name)
-{
-	HStore *store = pairs_from_datum(data);
-
-	for (int i = 0; i < (int) HS_COUNT(store); i++)
-		if (span_equal(pairs_key(store, i), name))
-		{
-			Span value = pairs_value(store, i);
-
-			return value.data != NULL && !span_equal(value, span_of(MASKED_TEXT)) &&
-				   !span_equal(value, span_of(ERASED_TEXT));
-		}
-	return false;
-}
-
-static void
-probe_entry(HeapTuple row, TupleDesc desc, void *arg)
+probe_entry(const Entry *entry, void *arg)
 {
 	Probe *probe = arg;
-	Datum values[3];
-	bool isnull[3];
-	Span name;
+	Span name = span_of(name_at(probe, entry->changed_at));
+	Fields fields = entry_fields(entry);
 
-	heap_deform_tuple(row, desc, values, isnull);
-	name = span_of(name_at(probe, DatumGetTimestampTz(values[0])));
 	probe->entries_read++;
-	for (int side = 1; side <= 2 && !probe->found; side++)
-		probe->found = !isnull[side] && holds_in_clear(values[side], name);
+	for (int i = 0; i < fields.count; i++)
+	{
+		const Field *field = &fields.items[i];
+
+		probe->found |= span_equal(field->name, name) && !field_is_hidden(field) &&
+						(field->old.data != NULL || field->new.data != NULL);
+	}
+	return !probe->found;
 }
 
 /* Runs in a subtransaction that is rolled back, which gives the log's lock back. */
@@ -103,7 +88,6 @@ static bool
 probe_log(void *arg)
 {
 	Probe *probe = arg;
-	Sql *sql = sql_new();
 	OwnerScope scope;
 
 	probe->entries_read = PROBED_ENTRIES;
@@ -112,14 +96,11 @@ probe_log(void *arg)
 		return false;
 	probe->entries_read = 0;
 	scope = owner_begin(relation_owner(probe->log), SECURITY_NOFORCE_RLS);
-	sql_parameter(sql, TEXTOID, CStringGetTextDatum(get_rel_name(probe->relid)));
-	sql_parameter(sql, OIDOID, ObjectIdGetDatum(probe->relid));
-	sql_append(sql,
-			   "SELECT coalesce(changed_at, stamp), data_old, data_new FROM %s "
-			   "WHERE table_name = $1 AND rel::oid = $2 ORDER BY id DESC LIMIT %d",
-			   qualified_name(probe->log), PROBED_ENTRIES);
 	PushCopiedSnapshot(GetLatestSnapshot());
-	sql_each_row(sql, probe_entry, probe);
+	entries_scan(&(EntryFilter){probe->log, VALUE_COLUMNS, probe->relid,
+								.table_name = get_rel_name(probe->relid),
+								.order = IN_REVERSE_ID_ORDER, .limit = PROBED_ENTRIES},
+				 probe_entry, probe);
 	PopActiveSnapshot();
 	owner_end(scope);
 	return false;

@@ -16,8 +16,8 @@
 #include "utils/snapmgr.h"
 
 #include "ddl/ddl.h"
+#include "reader/entry_scan.h"
 #include "util/owner.h"
-#include "util/sql.h"
 
 /* Keeps each array well under the server's limit.  Beyond it the entries count as lost. */
 #define MAX_MOVED_ENTRIES (16 * 1024 * 1024)
@@ -39,18 +39,12 @@ static void
 withdraw_if_all_are_back(const Removals *of_log)
 {
 	OwnerScope scope = owner_begin(relation_owner(of_log->log), SECURITY_NOFORCE_RLS);
-	Sql *sql = sql_new();
 
 	SPI_connect();
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
-	sql_parameter(sql, INT8ARRAYOID, makeArrayResult(of_log->ids, CurrentMemoryContext));
-	sql_parameter(sql, TIMESTAMPTZARRAYOID, makeArrayResult(of_log->times, CurrentMemoryContext));
-	sql_append(sql,
-			   "SELECT FROM unnest($1, $2) AS gone (id, at) WHERE NOT EXISTS "
-			   "(SELECT FROM %s e WHERE e.id = gone.id AND e.changed_at = gone.at) LIMIT 1",
-			   qualified_name(of_log->log));
-	if (sql_run(sql, true) == 0)
+	if (log_has_entries(of_log->log, makeArrayResult(of_log->ids, CurrentMemoryContext),
+						makeArrayResult(of_log->times, CurrentMemoryContext)))
 		journal_cancel_pending(of_log->log, JOURNAL_REMOVE);
 	PopActiveSnapshot();
 	SPI_finish();

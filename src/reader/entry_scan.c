@@ -198,6 +198,23 @@ last_entry_id(Oid log)
 	return id;
 }
 
+/* Takes a bigint[] and a timestamptz[]: is there an entry for each id, with that changed_at? */
+bool
+log_has_entries(Oid log, Datum ids, Datum times)
+{
+	Sql *sql = sql_new();
+
+	sql_parameter(sql, INT8ARRAYOID, ids);
+	sql_parameter(sql, TIMESTAMPTZARRAYOID, times);
+	sql_append(
+		sql,
+		"SELECT FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2)) wanted (id, at)"
+		" WHERE NOT EXISTS (SELECT FROM %s e WHERE e.id OPERATOR(pg_catalog.=) wanted.id"
+		" AND e.changed_at OPERATOR(pg_catalog.=) wanted.at) LIMIT 1",
+		qualified_name(log));
+	return sql_run(sql, true) == 0;
+}
+
 /*
  * Every look-up by key goes through this query, which lasts as long as the current memory
  * context.  An entry that changes a row's key belongs to the old key too.

@@ -61,6 +61,7 @@ typedef struct KeyQuery KeyQuery;
 
 extern bool entries_scan(const EntryFilter *filter, EntryVisitor visit, void *arg);
 extern int64 last_entry_id(Oid log);
+extern bool log_has_entries(Oid log, Datum ids, Datum times);
 extern KeyQuery *key_query_prepare(const EntryFilter *filter);
 extern KeyQuery *old_value_query_prepare(const EntryFilter *filter, const char *column,
 										 bool updates_only);
