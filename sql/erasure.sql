@@ -90,6 +90,7 @@ SELECT subject, detail FROM rowlog.journal WHERE rel = 'people'::regclass AND su
 SELECT rowlog.erase_column('people', 'mail');
 SELECT rowlog.erase_column('people', 'never');
 SELECT rowlog.erase_column('people', NULL);
+SELECT rowlog.erase_column('rowlog', 'pk');
 
 -- erase_entries is for entries that no key leads to.  Each row gets a receipt, and the call one finding.
 CREATE TABLE keyless (a text, "B" text);

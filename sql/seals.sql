@@ -198,6 +198,9 @@ INSERT INTO p VALUES (2000);
 INSERT INTO parts SELECT * FROM parts WHERE pk = '2000';
 SELECT rowlog.seal('parts');
 
+DROP TABLE part3, parts, p CASCADE;
+SELECT relname FROM pg_class WHERE relnamespace = 'seals'::regnamespace AND relname LIKE 'part%';
+
 -- A job can seal without the right to change an entry.
 CREATE ROLE regress_sealer;
 GRANT USAGE ON SCHEMA seals TO regress_sealer;

@@ -97,18 +97,25 @@ before_schema_drop(Oid schema)
 static void
 before_drop(const DropStmt *statement)
 {
+	List *tables = NIL;
 	ListCell *cell;
 
 	foreach(cell, statement->objects)
 		if (statement->removeType == OBJECT_SCHEMA && statement->behavior == DROP_CASCADE)
 			before_schema_drop(get_namespace_oid(strVal(lfirst(cell)), true));
 		else if (statement->removeType == OBJECT_TABLE)
-		{
-			Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+			tables = list_append_unique_oid(
+				tables, RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true));
+	foreach(cell, tables)
+	{
+		Oid relid = lfirst_oid(cell);
 
-			before_change(relid);
+		before_change(relid);
+
+		/* A log that goes too needs no record, and would leave a new table of receipts behind. */
+		if (OidIsValid(relid) && !list_member_oid(tables, root_of(relid)))
 			before_log_partition_leaves(relid, true, false);
-		}
+	}
 }
 
 /*

@@ -10,6 +10,7 @@
 
 #include "erase/column_choice.h"
 #include "erase/eraser.h"
+#include "reader/log_sources.h"
 #include "util/progress.h"
 
 PG_FUNCTION_INFO_V1(rowlog_erase_column);
@@ -18,7 +19,7 @@ typedef struct ColumnEraser
 {
 	Eraser eraser;
 	Progress progress;
-	bool saw_namesake;
+	LogSource *source; /* the log that is being searched */
 } ColumnEraser;
 
 static void
@@ -30,7 +31,7 @@ erase_if_kin(const WholeEntry *entry, void *arg)
 
 	if (kinship == KIN_OWN || kinship == KIN_LEFTOVER)
 		erase_entry(entry, &self->eraser);
-	self->saw_namesake |= kinship == KIN_NAMESAKE;
+	self->source->met_namesake |= kinship == KIN_NAMESAKE;
 	progress_add(&self->progress, 1);
 }
 
@@ -48,7 +49,7 @@ erase_in_log(ColumnEraser *self, ErasedLog *log)
 }
 
 static void
-warn_of_what_stays(const ColumnEraser *self)
+warn_of_keys(const ColumnEraser *self)
 {
 	const Timeline *table = self->eraser.table;
 
@@ -58,11 +59,6 @@ warn_of_what_stays(const ColumnEraser *self)
 					errmsg("the values of column \"%s\" stay in the entries' pk",
 						   column_name(table, table->key[i])),
 					errhint("rowlog.erase() with with_key => true replaces a row's key."));
-	if (self->saw_namesake)
-		ereport(WARNING,
-				errmsg("entries of a dropped table named like %s are left out", table->name),
-				errhint("If they are its own, call rowlog.adopt(%s) and erase again.",
-						quote_literal_cstr(table->name)));
 }
 
 Datum
@@ -70,6 +66,7 @@ rowlog_erase_column(PG_FUNCTION_ARGS)
 {
 	ColumnEraser self = {{ACTION_ERASE_COLUMN}, progress_begin("searched")};
 	List *logs = NIL;
+	List *sources;
 	Timeline *table;
 	int64 count = 0;
 	ListCell *cell;
@@ -87,16 +84,22 @@ rowlog_erase_column(PG_FUNCTION_ARGS)
 	self.eraser.columns =
 		last_column_names(table, list_make1(text_to_cstring(PG_GETARG_TEXT_PP(1))));
 
-	foreach(cell, logs_of_table(table))
-		count += erase_in_log(&self, erased_log(&logs, lfirst_oid(cell)));
-	if (logs == NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
-				errmsg("the log of %s was dropped", table->name));
+	sources = log_sources(table, 0, HISTORY_TO_ERASE);
+	if (sources == NIL && table->journal == NIL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s has never been logged", table->name));
+	require_log_sources(table, sources);
+	foreach(cell, sources)
+	{
+		self.source = lfirst(cell);
+		count += erase_in_log(&self, erased_log(&logs, self.source->filter.log));
+	}
 	journal_append((JournalRow){.rel = table->relid,
 								.event = JOURNAL_ERASE,
 								.subject = "all entries",
 								.detail = key_detail(self.eraser.columns)});
-	warn_of_what_stays(&self);
+	warn_of_keys(&self);
+	report_namesakes(table, sources);
 
 	timeline_close(table);
 	close_erased_logs(logs);

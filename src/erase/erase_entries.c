@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/memutils.h"
@@ -192,9 +191,8 @@ rowlog_erase_entries(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 				errmsg("the ids of the entries must not be NULL"));
 	SPI_connect();
-	plan.log = erased_log(&logs, log);
-	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
+	plan.log = erased_log(&logs, log);
 	sorter = (Sorter){CurrentMemoryContext, log, .tables = table_names_new(), spanmap_new(0),
 					  .given = plan.all_columns ? NIL : column_list_argument(fcinfo, 1)};
 	sort_into_rows(&sorter, PG_GETARG_ARRAYTYPE_P_COPY(0));

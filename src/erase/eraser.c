@@ -6,8 +6,10 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "config/log_table.h"
 #include "erase/column_choice.h"
@@ -18,23 +20,12 @@
 #include "util/catalog.h"
 
 /* The rights are checked even if no entry will match, since there will be a receipt. */
-void
+static void
 take_turn_to_erase(Oid log)
 {
 	require_log_right(log, ACL_SELECT);
 	require_log_right(log, ACL_UPDATE);
 	log_take_turn(log);
-}
-
-static List *
-existing_logs(List *logs, List *journal)
-{
-	ListCell *cell;
-
-	foreach(cell, state_replay(journal)->logs)
-		if (table_exists(lfirst_oid(cell)))
-			logs = list_append_unique_oid(logs, lfirst_oid(cell));
-	return logs;
 }
 
 /* Call this first: opening a table's timeline locks its logs, which should follow the turn. */
@@ -45,25 +36,15 @@ take_turns_for_tables(List *relids)
 	ListCell *cell;
 
 	foreach(cell, relids)
-		logs = existing_logs(logs, journal_read(lfirst_oid(cell), NULL));
+		logs =
+			list_concat_unique_oid(logs, state_replay(journal_read(lfirst_oid(cell), NULL))->logs);
 	list_sort(logs, list_oid_cmp);
 	foreach(cell, logs)
-		take_turn_to_erase(lfirst_oid(cell));
+		if (table_exists(lfirst_oid(cell)))
+			take_turn_to_erase(lfirst_oid(cell));
 }
 
-/* Those that the table, or a predecessor, has ever written to. */
-List *
-logs_of_table(const Timeline *table)
-{
-	List *logs = NIL;
-	ListCell *cell;
-
-	foreach(cell, table->lineage->predecessors)
-		logs = existing_logs(logs, ((Predecessor *) lfirst(cell))->table->journal);
-	return list_union_oid(existing_logs(logs, table->journal), table->coverage->logs);
-}
-
-/* Finds a log in a list of ErasedLog, or adds it. */
+/* Finds a log in a list of ErasedLog, or adds it.  That replaces the active snapshot. */
 ErasedLog *
 erased_log(List **logs, Oid log)
 {
@@ -75,6 +56,11 @@ erased_log(List **logs, Oid log)
 			return lfirst(cell);
 	take_turn_to_erase(log);
 	open_full_log(log);
+
+	/* If the turn is only now ours, as for a predecessor's log, a seal may just have committed. */
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
 	erased = palloc(sizeof(ErasedLog));
 	*erased = (ErasedLog){evidence_open(log), rewrite_begin(log)};
 	*logs = lappend(*logs, erased);

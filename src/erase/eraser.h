@@ -48,9 +48,7 @@ typedef struct Eraser
 	Erasure *erasure;
 } Eraser;
 
-extern void take_turn_to_erase(Oid log);
 extern void take_turns_for_tables(List *relids);
-extern List *logs_of_table(const Timeline *table);
 extern ErasedLog *erased_log(List **logs, Oid log);
 extern void close_erased_logs(List *logs);
 
