@@ -2,7 +2,7 @@
  * fuzz.c
  *		libFuzzer's targets; fuzz/run builds and starts them.
  *
- * An input is a list of texts, separated by zero bytes.
+ * An input is a list of texts, separated by zero bytes, except for the target in pack.c.
  */
 #include "postgres.h"
 
@@ -14,9 +14,8 @@
 #include "config/args.h"
 #include "format/key.h"
 #include "format/pairs.h"
+#include "fuzz.h"
 #include "views/properties.h"
-
-#define check(condition) ((condition) ? (void) 0 : fail(#condition))
 
 PG_FUNCTION_INFO_V1(fuzz);
 
@@ -27,7 +26,9 @@ extern Datum rowlog_entry_json_diff(PG_FUNCTION_ARGS);
 
 static void (*target)(List *texts);
 
-static void
+bool allocates_exactly = true;
+
+void
 fail(const char *what)
 {
 	fprintf(stderr, "finding: %s\n", what);
@@ -44,8 +45,11 @@ extern void *exact_alloc0(Size size) __asm__("__wrap_palloc0");
 void *
 exact_alloc(Size size)
 {
-	MemoryContextCallback *callback = MemoryContextAlloc(CurrentMemoryContext, sizeof(*callback));
+	MemoryContextCallback *callback;
 
+	if (!allocates_exactly)
+		return MemoryContextAlloc(CurrentMemoryContext, size);
+	callback = MemoryContextAlloc(CurrentMemoryContext, sizeof(*callback));
 	*callback = (MemoryContextCallback){free, malloc(size)};
 	MemoryContextRegisterResetCallback(CurrentMemoryContext, callback);
 	return callback->arg;
@@ -234,7 +238,7 @@ run_one(const uint8 *data, size_t size)
 	List *texts = NIL;
 
 	MemoryContextReset(CurrentMemoryContext);
-	for (size_t start = 0, length; start <= size; start += length + 1)
+	for (size_t start = 0, length; target != NULL && start <= size; start += length + 1)
 	{
 		length = strnlen((const char *) data + start, size - start);
 		if (!pg_verifymbstr((const char *) data + start, (int) length, true))
@@ -243,7 +247,10 @@ run_one(const uint8 *data, size_t size)
 	}
 	PG_TRY();
 	{
-		target(texts);
+		if (target != NULL)
+			target(texts);
+		else
+			fuzz_pack(data, size);
 	}
 	PG_CATCH();
 	{
@@ -275,7 +282,7 @@ fuzz(PG_FUNCTION_ARGS)
 		target = fuzz_key;
 	else if (strcmp(name, "entry") == 0)
 		target = fuzz_entry;
-	else
+	else if (strcmp(name, "pack") != 0)
 		elog(ERROR, "no target is named \"%s\"", name);
 
 	ExitOnAnyError = false;

@@ -45,6 +45,13 @@
 #define MIN_PACK_ENTRIES 12
 #define MIN_PACK_BYTES 8192
 
+/* For scripts/test --packed, where short statements must reach the packs too. */
+#ifdef ROWLOG_PACK_EVERYTHING
+#define PACKS_EVERYTHING true
+#else
+#define PACKS_EVERYTHING false
+#endif
+
 static struct
 {
 	MemoryContext statement; /* the executor's context of the last statement that wrote */
@@ -166,7 +173,7 @@ store_entries(void)
 	MemoryContext caller = MemoryContextSwitchTo(batch.context);
 
 	batch_draw_ids(batch.relid);
-	if (batch.pack != NULL && batch.count < MIN_PACK_ENTRIES &&
+	if (batch.pack != NULL && !PACKS_EVERYTHING && batch.count < MIN_PACK_ENTRIES &&
 		pack_builder_size(batch.pack) < MIN_PACK_BYTES)
 		turn_into_rows(pack_builder_finish(batch.pack));
 	if (batch.pack == NULL)
@@ -250,7 +257,7 @@ batch_pack(Oid log, Oid sequence, const PackEntry *entry)
 {
 	Size size;
 
-	if (log != batch.relid || batch.run < MIN_RUN || !is_open_to_entries())
+	if (log != batch.relid || (batch.run < MIN_RUN && !PACKS_EVERYTHING) || !is_open_to_entries())
 		return false;
 	size = pack_entry_size(entry);
 	if (!pack_can_hold(entry, size))
