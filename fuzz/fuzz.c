@@ -184,15 +184,26 @@ entry_side(List *texts, int first)
 	return (NullableDatum){pairs_to_datum(pairs, count)};
 }
 
+static Entry
+entry_of(Datum old, Datum new, const char *layout)
+{
+	Entry entry = {.non_null = VALUE_COLUMNS, .values = palloc0(NUM_LOG_FIELDS * sizeof(Datum))};
+
+	entry.values[LOG_DATA_OLD] = old;
+	entry.values[LOG_DATA_NEW] = new;
+	entry.values[LOG_LAYOUT] = CStringGetTextDatum(layout);
+	return entry;
+}
+
 /* Printed tags parse to themselves, and the views fail on no entry. */
 static void
 fuzz_entry(List *texts)
 {
 	const PGFunction columns[] = {rowlog_entry_raw_data, rowlog_entry_diff, rowlog_entry_json_diff};
-	Entry entry = {.data_old = entry_side(texts, 1),
-				   .data_new = entry_side(texts, 2),
-				   .layout = {CStringGetTextDatum(linitial(texts))}};
-	Entry back = {.data_old = entry.data_new, .data_new = entry.data_old, .layout = entry.layout};
+	Datum old = entry_side(texts, 1).value;
+	Datum new = entry_side(texts, 2).value;
+	Entry entry = entry_of(old, new, linitial(texts));
+	Entry back = entry_of(new, old, linitial(texts));
 	Span layout = span_copy(span_of(linitial(texts)));
 	ListCell *cell;
 	Tag tag;
@@ -217,18 +228,18 @@ fuzz_entry(List *texts)
 		Datum result;
 
 		InitFunctionCallInfoData(*call, NULL, 3, InvalidOid, NULL, NULL);
-		call->args[0] = entry.data_old;
-		call->args[1] = entry.data_new;
-		call->args[2] = entry.layout;
+		call->args[0] = entry_column(&entry, LOG_DATA_OLD);
+		call->args[1] = entry_column(&entry, LOG_DATA_NEW);
+		call->args[2] = entry_column(&entry, LOG_LAYOUT);
 		result = columns[i](call);
 		if (!call->isnull)
 			pg_verifymbstr(json_text(json_of(DatumGetJsonbP(result))).data,
 						   json_text(json_of(DatumGetJsonbP(result))).len, false);
 	}
-	changed_properties(list_make1(&entry));
+	properties_of_entry(&entry);
 
 	/* Taken back, only a masked or erased change still shows. */
-	foreach(cell, changed_properties(list_make2(&entry, &back)))
+	foreach(cell, properties_of_entries(list_make2(&entry, &back)))
 		check(json_equal(((Property *) lfirst(cell))->old, ((Property *) lfirst(cell))->new));
 }
 

@@ -20,3 +20,21 @@ END $$;
 DO $$ BEGIN
     EXECUTE replace(pg_get_functiondef('rowlog.create_log'::regproc), '.build_plain_log(', '.build_log(');
 END $$;
+
+-- For scripts/psql-unpacking.  pack() refuses in a transaction that has written entries.
+CREATE FUNCTION rowlog_internal.repack(packed boolean) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET client_min_messages = warning AS $$
+DECLARE
+    log regclass := rowlog_internal.default_log();
+BEGIN
+    IF NOT packed THEN
+        PERFORM rowlog.unpack(log);
+        RETURN;
+    END IF;
+    PERFORM rowlog_internal.make_packed(log);
+    BEGIN
+        PERFORM rowlog.pack(log, 'infinity');
+    EXCEPTION WHEN object_not_in_prerequisite_state THEN
+    END;
+EXCEPTION WHEN feature_not_supported THEN
+END $$;

@@ -13,6 +13,7 @@
 #include "utils/fmgrprotos.h"
 #include "utils/jsonb.h"
 
+#include "journal/removed_revisions.h"
 #include "pack/builder.h"
 #include "pack/terms.h"
 #include "util/span_map.h"
@@ -96,6 +97,7 @@ struct PackBuilder
 	int table_count;
 	int last_table;
 	int key_count;
+	bool has_named_revisions;
 };
 
 static pg_noinline void
@@ -469,6 +471,9 @@ pack_builder_add(PackBuilder *builder, const PackEntry *entry)
 	builder->last_table = find_table(builder, columns);
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
 		add_column(builder, field, columns->values[field], columns->isnull[field]);
+	if (builder->columns[LOG_REVISION_ID].repeats == 0 && !builder->has_named_revisions)
+		builder->has_named_revisions =
+			*removed_revision_list(text_of(columns, LOG_REVISION_ID)) != '\0';
 	add_pairs(builder, LOG_DATA_OLD, entry->sides[0], 0);
 	add_pairs(builder, LOG_DATA_NEW, entry->sides[1], 1);
 	add_key(builder, text_of(columns, LOG_PK));
@@ -619,6 +624,7 @@ pack_builder_finish(PackBuilder *builder)
 	bytes = encode(builder);
 	pack->bytes = bytes.data;
 	summary->size = bytes.len;
+	summary->has_named_revisions = builder->has_named_revisions;
 	summary->entries = builder->count;
 	for (int i = 0; i < NUM_BOUNDED_FIELDS; i++)
 		summary->bounds[i] = builder->bounds[pack_bounded_fields[i]];

@@ -78,6 +78,7 @@ typedef struct PackSummary
 	Bounds bounds[NUM_BOUNDED_FIELDS]; /* the ids' come first */
 	int entries;
 	int size;
+	bool has_named_revisions; /* whose loss the journal lists: see removed_revisions.c */
 	int table_count;
 	Oid *rels;
 } PackSummary;

@@ -41,7 +41,8 @@
 #define SUMMARY_ENTRIES 8
 #define SUMMARY_SIZE 9
 #define SUMMARY_SCALE(position) (9 + (position))
-#define SUMMARY_RELS 13
+#define SUMMARY_HAS_NAMED_REVISIONS 13
+#define SUMMARY_RELS 14
 
 #define CONTENT_LAST_ID 0
 #define CONTENT_REL 1
@@ -52,7 +53,7 @@
 #define PIECE_NUMBER 1
 #define PIECE_BYTES 2
 
-#define MAX_COLUMNS 14
+#define MAX_COLUMNS 15
 
 /* Stand-ins for the types that have no fixed OID. */
 #define TABLE_REF ANYELEMENTOID
@@ -72,13 +73,14 @@ static const struct
 	[PACK_SUMMARIES] =
 		{"packs",
 		 {INT8OID, INT8OID, INT8OID, INT8OID, TIMESTAMPTZOID, TIMESTAMPTZOID, TIMESTAMPTZOID,
-		  TIMESTAMPTZOID, INT4OID, INT4OID, INT2OID, INT2OID, INT2OID, TABLE_REFS},
+		  TIMESTAMPTZOID, INT4OID, INT4OID, INT2OID, INT2OID, INT2OID, BOOLOID, TABLE_REFS},
 		 "CREATE TABLE %1$s (first_id bigint, last_id bigint,"
 		 " first_transaction_id bigint, last_transaction_id bigint,"
 		 " first_stamp timestamptz, last_stamp timestamptz,"
 		 " first_changed_at timestamptz, last_changed_at timestamptz,"
 		 " entries integer NOT NULL, size integer NOT NULL,"
 		 " transaction_id_scale smallint, stamp_scale smallint, changed_at_scale smallint,"
+		 " has_named_revisions boolean NOT NULL,"
 		 " rels rowlog.table_ref[] NOT NULL, PRIMARY KEY (last_id, first_id));"
 		 "ALTER TABLE %1$s ALTER rels SET STORAGE PLAIN, ALTER rels SET STATISTICS 0;"
 		 "CREATE INDEX ON %1$s (transaction_id_scale, last_transaction_id, first_transaction_id);"
@@ -359,6 +361,7 @@ pack_summary_in(TupleTableSlot *row)
 	}
 	summary.entries = DatumGetInt32(values[SUMMARY_ENTRIES]);
 	summary.size = DatumGetInt32(values[SUMMARY_SIZE]);
+	summary.has_named_revisions = DatumGetBool(values[SUMMARY_HAS_NAMED_REVISIONS]);
 	summary.table_count = ARR_DIMS(rels)[0];
 	summary.rels = memmove(rels, ARR_DATA_PTR(rels), summary.table_count * sizeof(Oid));
 	return summary;
@@ -550,6 +553,7 @@ insert_summary(Inserter *inserter, const BuiltPack *pack)
 	}
 	values[SUMMARY_ENTRIES] = Int32GetDatum(summary->entries);
 	values[SUMMARY_SIZE] = Int32GetDatum(summary->size);
+	values[SUMMARY_HAS_NAMED_REVISIONS] = BoolGetDatum(summary->has_named_revisions);
 	values[SUMMARY_RELS] = array_of_32_bits(summary->rels, summary->table_count, known.table_ref);
 	insert_row(inserter, values, isnull);
 }

@@ -14,6 +14,7 @@
 #include "utils/timestamp.h"
 
 #include "journal/journal.h"
+#include "journal/removed_revisions.h"
 #include "pack/edit.h"
 #include "pack/search.h"
 #include "store/batch.h"
@@ -253,7 +254,9 @@ typedef struct Remover
 	TimestampTz before;
 	List *spared; /* a filter that the spared stamps meet */
 	RemovedEntries removed;
-	TimestampTz newest; /* changed_at of a removed entry, or 0 */
+	TimestampTz newest;	   /* changed_at of a removed entry, or 0 */
+	const char *revisions; /* for the journal; NULL once they are too many to list */
+	MemoryContext context;
 } Remover;
 
 static void
@@ -269,6 +272,30 @@ count_removed(Remover *remover, int64 count, Bounds ids, Bounds changed_at)
 		remover->newest = changed_at.high;
 }
 
+static void
+list_revision(Remover *remover, Span revision_id)
+{
+	MemoryContext caller = MemoryContextSwitchTo(remover->context);
+
+	remover->revisions =
+		merge_removed_revisions(remover->revisions, removed_revision_list(revision_id));
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+list_revisions_in(Remover *remover, PackTables *tables, const PackSummary *summary)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog pack", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	PackValues ids = pack_reader_values(pack_open(tables, summary), LOG_REVISION_ID);
+
+	for (int i = 0; i < (ids.mask ? summary->entries : 1); i++)
+		list_revision(remover, pack_value_span(&ids.values[i]));
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(context);
+}
+
 static bool
 keep_if_new(NewEntry *entry, void *arg)
 {
@@ -282,12 +309,17 @@ keep_if_new(NewEntry *entry, void *arg)
 	if (entry->isnull[LOG_STAMP] || stamp >= remover->before ||
 		(found < spared->count && spared->numbers[found] == stamp))
 		return true;
+	if (!entry->isnull[LOG_REVISION_ID])
+		list_revision(remover, span_of_text(entry->values[LOG_REVISION_ID]));
 	count_removed(remover, 1, (Bounds){id, id},
 				  entry->isnull[LOG_CHANGED_AT] ? EMPTY_BOUNDS : (Bounds){changed_at, changed_at});
 	return false;
 }
 
-/* A pack whose stamps are all to go is dropped unread, and one whose stamp is spared is kept so. */
+/*
+ * A pack whose stamps are all to go is dropped unread, but for the ids of revisions that the
+ * journal must list.  One whose only stamp is spared is kept unread.
+ */
 static void
 remove_from_pack(Remover *remover, PackTables *tables, const PackSummary *summary)
 {
@@ -296,6 +328,8 @@ remove_from_pack(Remover *remover, PackTables *tables, const PackSummary *summar
 
 	if (stamps.high < remover->before && !may_spare)
 	{
+		if (summary->has_named_revisions && remover->revisions != NULL)
+			list_revisions_in(remover, tables, summary);
 		pack_delete(tables, summary);
 		count_removed(remover, summary->entries, summary->bounds[pack_bounds_position(LOG_ID)],
 					  summary->bounds[pack_bounds_position(LOG_CHANGED_AT)]);
@@ -312,7 +346,7 @@ remove_packed(Oid log, TimestampTz before, Datum spared_stamps, RemovedEntries s
 		before,
 		list_make1(condition_among_numbers(LOG_STAMP, (int64 *) ARR_DATA_PTR(spared),
 										   ArrayGetNItems(ARR_NDIM(spared), ARR_DIMS(spared)))),
-		so_far};
+		so_far, .revisions = "", .context = CurrentMemoryContext};
 	Bounds old = before > PG_INT64_MIN ? (Bounds){PG_INT64_MIN, before - 1} : EMPTY_BOUNDS;
 	PackTables *tables = pack_tables_open(log, RowExclusiveLock, GetActiveSnapshot());
 	PackSearch *search = pack_search_begin(tables, list_make1(condition_within(LOG_STAMP, old)),
@@ -330,10 +364,11 @@ remove_packed(Oid log, TimestampTz before, Datum spared_stamps, RemovedEntries s
 	pack_tables_close(tables);
 	CommandCounterIncrement();
 
-	/* Which revisions went is not known without reading the packs. */
 	if (remover.newest != 0)
-		journal_append_at_commit(
-			(JournalRow){.rel = log, .event = JOURNAL_REMOVE, .at = remover.newest});
+		journal_append_at_commit((JournalRow){.rel = log,
+											  .event = JOURNAL_REMOVE,
+											  .at = remover.newest,
+											  .subject = remover.revisions});
 	return remover.removed;
 }
 
