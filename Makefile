@@ -20,7 +20,7 @@ ISOLATION_OPTS = $(REGRESS_OPTS)
 PG_CONFIG ?= pg_config
 
 # These install what they need, so they must run without PGXS.
-tasks = test test-assertions test-frameworks sanitize check-install demo demo-shell bench lint format dist deb
+tasks = test test-packed test-assertions test-frameworks sanitize check-install demo demo-shell bench lint format dist deb
 
 ifneq ($(filter-out $(tasks),$(or $(MAKECMDGOALS),all)),)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
@@ -59,6 +59,9 @@ scripts = $(here)/scripts
 
 test:
 	@$(scripts)/test $(TESTS)
+
+test-packed:
+	@$(scripts)/test --packed $(TESTS)
 
 test-assertions:
 	@$(scripts)/test --assertions $(TESTS)

@@ -5,11 +5,15 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
 #include "config/log_table.h"
@@ -163,6 +167,37 @@ log_describe(Oid relid)
 	return log;
 }
 
+/*
+ * unpack() drops the packs and writes new rows, of which an older snapshot sees neither.  Such a
+ * snapshot still sees that the foreign table inherits from the log.
+ */
+static void
+refuse_if_unpacked_since_snapshot(Relation log)
+{
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	Snapshot snapshot;
+	HeapTuple tuple;
+
+	if (!IsolationUsesXactSnapshot() || log->rd_rel->relkind != RELKIND_RELATION)
+		return;
+	catalog = relation_open(InheritsRelationId, AccessShareLock);
+	snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(log)));
+	scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
+	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
+		if (get_rel_name(((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid) == NULL)
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("log %s was unpacked after this snapshot was taken",
+						   qualified_name(RelationGetRelid(log))),
+					errhint("Try again in a new transaction."));
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	relation_close(catalog, AccessShareLock);
+}
+
 /* Locks it for reading. */
 LogTable *
 open_full_log(Oid relid)
@@ -170,6 +205,7 @@ open_full_log(Oid relid)
 	Relation rel = relation_open(relid, AccessShareLock);
 	LogTable *log = log_describe(relid);
 
+	refuse_if_unpacked_since_snapshot(rel);
 	relation_close(rel, NoLock);
 	if (!log->is_full)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

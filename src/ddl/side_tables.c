@@ -12,6 +12,7 @@
 #include "compat.h"
 #include "config/side_tables.h"
 #include "ddl/logs.h"
+#include "pack/tables.h"
 #include "util/catalog.h"
 #include "util/sql.h"
 
@@ -98,7 +99,9 @@ prepare_drop(const DropStmt *statement)
 		ObjectAddress table = {RelationRelationId, lfirst_oid(cell), 0};
 		Oid log = side_table_log(table.objectId);
 
-		if (OidIsValid(log) && !list_member_oid(doomed, log))
+		/* pg_restore --clean unlinks the packs, and then drops the foreign table by itself. */
+		if (OidIsValid(log) && !list_member_oid(doomed, log) &&
+			(get_rel_relkind(table.objectId) != RELKIND_FOREIGN_TABLE || has_pack_tables(log)))
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot drop %s, because it is a part of log %s",
 						   qualified_name(table.objectId), qualified_name(log)),
