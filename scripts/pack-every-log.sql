@@ -27,7 +27,9 @@ CREATE FUNCTION rowlog_internal.repack(packed boolean) RETURNS void
 DECLARE
     log regclass := rowlog_internal.default_log();
 BEGIN
-    IF NOT packed THEN
+    IF log IS NULL THEN
+        RETURN;
+    ELSIF NOT packed THEN
         PERFORM rowlog.unpack(log);
         RETURN;
     END IF;

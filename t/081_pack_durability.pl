@@ -92,7 +92,7 @@ INSERT INTO U&"caf\00E9" SELECT U&'\00E9' || i || U&'\00FC', U&'\00DF' || i, 'x'
 SQL
 $db->run('SELECT rowlog.pack()');
 
-my $dump = tempdir() . '/dump';
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $node->command_ok([ qw(pg_dump -Fc -T left_out -f), $dump, 'source' ], 'a dump leaves out a table');
 my $answers = q{
 	SELECT id, encode(convert_to(concat(table_name, pk, author, meta, data_new -> U&'\00E9\00E9', data_new -> 'abc'), 'UTF8'), 'hex')

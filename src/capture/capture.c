@@ -30,6 +30,7 @@ struct Statement
 	bool has_context;
 	uint64 context_version;
 	Oid active_role;
+	uint64 context_id; /* names "shared" as it is now; see PackEntry */
 };
 
 Statement *
@@ -231,8 +232,10 @@ fill_author(NewEntry *entry, const TriggerPlan *cached, const Change *change)
 static void
 refresh_context(Statement *statement, Cache *cache, Oid active_role)
 {
+	static uint64 contexts_read;
 	MemoryContext caller = MemoryContextSwitchTo(statement->context);
 
+	statement->context_id = ++contexts_read;
 	statement->shared = statement->cached->constants;
 	context_fill(&statement->shared, cache, active_role, statement->cached->plan->stores_query);
 	statement->has_context = true;
@@ -282,6 +285,8 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	fill_commands(&entry, change);
 	if (unlikely(revert_is_running))
 		mark_reverting_entry(&entry);
+	else
+		parts.context_id = statement->context_id;
 	fill_author(&entry, cached, change);
 	batch_note_statement(statement->context);
 	if (writer_pack(cached->writer, &parts))

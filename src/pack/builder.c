@@ -33,6 +33,11 @@
 #define COMPRESSION_LEVEL 1
 #define MIN_COMPRESSED_SIZE 192
 
+/* The columns in which the entries of one statement and trigger can differ. */
+static const LogField own_fields[] = {LOG_CHANGED_AT, LOG_COMMAND_ID, LOG_PRIOR_COMMAND_ID,
+									  LOG_OPERATION,  LOG_PK,		  LOG_OLD_PK,
+									  LOG_LAYOUT,	  LOG_AUTHOR};
+
 /* A StringInfo that starts empty, and whose appends are inlined. */
 typedef struct Bytes
 {
@@ -60,6 +65,7 @@ typedef struct Shape
 	int number;
 	int count;
 	Span *keys;
+	const char **origins; /* where the last entry with the shape had its keys */
 	Stream *streams;
 } Shape;
 
@@ -83,6 +89,7 @@ struct PackBuilder
 	int count;
 	Size size;
 	int64 ids[PACK_MAX_ENTRIES];
+	uint64 context_id; /* of the last entry */
 	Stream columns[NUM_LOG_FIELDS];
 	Printed address;
 	Printed meta;
@@ -160,15 +167,22 @@ begin_run(Stream *stream, uint64 code)
 	put_varint(&stream->codes, code << 1);
 }
 
+/* Neighbours mostly differ at the end, which spares the call. */
+static inline bool
+repeats_last_text(const Stream *stream, const char *data, int len)
+{
+	if (data == NULL || stream->last_null)
+		return data == NULL && stream->last_null;
+	return len == stream->last_len &&
+		   (len == 0 || (data[len - 1] == stream->bytes.data[stream->bytes.len - 1] &&
+						 memcmp(data, stream->bytes.data + stream->bytes.len - len, len) == 0));
+}
+
 /* Returns the number of bytes that it adds. */
 static inline int
 add_text(Stream *stream, const char *data, int len)
 {
-	if (stream->count++ > 0 &&
-		(data == NULL ? stream->last_null
-					  : !stream->last_null && len == stream->last_len &&
-							(len == 0 ||
-							 memcmp(data, stream->bytes.data + stream->bytes.len - len, len) == 0)))
+	if (stream->count++ > 0 && repeats_last_text(stream, data, len))
 	{
 		stream->repeats++;
 		return 0;
@@ -197,6 +211,16 @@ add_number(Stream *stream, int64 value, bool isnull)
 		stream->last_delta = delta;
 	}
 	stream->last_value += delta;
+}
+
+/* A column that was passed over while the context stayed the same has its last value again. */
+static inline void
+catch_up(Stream *stream, PackedAs as, int count)
+{
+	if (stream->count < count && packed_as_number(as))
+		add_number(stream, (int64) stream->last_value, stream->last_null);
+	stream->repeats += count - stream->count;
+	stream->count = count;
 }
 
 static inline Span
@@ -237,15 +261,26 @@ pack_entry_of(NewEntry *columns)
 	return (PackEntry){columns, {pairs_of(columns, LOG_DATA_OLD), pairs_of(columns, LOG_DATA_NEW)}};
 }
 
-/* Its size before compression, but for the numbers, and with jsonb counted as it is stored. */
-Size
-pack_entry_size(const PackEntry *entry)
+static inline bool
+shares_context(const PackBuilder *builder, const PackEntry *entry)
 {
+	return builder != NULL && entry->context_id != 0 && entry->context_id == builder->context_id;
+}
+
+/* About what it would add to a builder, which may be NULL, before compression. */
+Size
+pack_entry_size(const PackEntry *entry, const PackBuilder *builder)
+{
+	bool shares = shares_context(builder, entry);
 	Size size = 0;
 
-	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
+	for (int i = 0; i < (shares ? lengthof(own_fields) : NUM_LOG_FIELDS); i++)
+	{
+		LogField field = shares ? own_fields[i] : i;
+
 		if (!entry->columns->isnull[field] && !packed_as_number(pack_columns[field].as))
 			size += VARSIZE_ANY(DatumGetPointer(entry->columns->values[field]));
+	}
 	for (int side = 0; side < 2; side++)
 		for (int i = 0; i < entry->sides[side].count; i++)
 			size += entry->sides[side].pairs[i].keylen + entry->sides[side].pairs[i].vallen;
@@ -299,14 +334,18 @@ pack_builder_has_room(const PackBuilder *builder, const PackEntry *entry, Size s
 }
 
 static inline bool
-has_shape(PairList side, const Shape *shape)
+has_shape(PairList side, Shape *shape, bool same_context)
 {
 	if (shape == NULL || shape->count != side.count)
 		return false;
 	for (int i = 0; i < side.count; i++)
-		if (side.pairs[i].keylen != shape->keys[i].len ||
-			memcmp(side.pairs[i].key, shape->keys[i].data, shape->keys[i].len) != 0)
+	{
+		if (same_context && side.pairs[i].key == shape->origins[i])
+			continue;
+		if (!span_equal((Span){side.pairs[i].key, (int) side.pairs[i].keylen}, shape->keys[i]))
 			return false;
+		shape->origins[i] = side.pairs[i].key;
+	}
 	return true;
 }
 
@@ -334,7 +373,7 @@ find_shape(PackBuilder *builder, PairList side, int side_number)
 
 	*known = shape = palloc(sizeof(Shape));
 	*shape = (Shape){list_length(builder->shapes), side.count, palloc(side.count * sizeof(Span)),
-					 palloc0(side.count * sizeof(Stream))};
+					 palloc0(side.count * sizeof(char *)), palloc0(side.count * sizeof(Stream))};
 	builder->shapes = lappend(builder->shapes, shape);
 	key = keys.data + 1;
 	for (int i = 0; i < side.count; i++)
@@ -349,7 +388,7 @@ find_shape(PackBuilder *builder, PairList side, int side_number)
 }
 
 static void
-add_pairs(PackBuilder *builder, LogField field, PairList side, int side_number)
+add_pairs(PackBuilder *builder, LogField field, PairList side, int side_number, bool same_context)
 {
 	Shape *shape = builder->last_shape[side_number];
 	Size size = side.count; /* so that repeats count too, for PACK_MAX_VALUES */
@@ -357,10 +396,14 @@ add_pairs(PackBuilder *builder, LogField field, PairList side, int side_number)
 	if (side.count < 0)
 	{
 		add_number(&builder->columns[field], 0, true);
+		builder->last_shape[side_number] = NULL;
 		return;
 	}
-	if (!has_shape(side, shape))
+	if (!has_shape(side, shape, same_context))
+	{
 		builder->last_shape[side_number] = shape = find_shape(builder, side, side_number);
+		has_shape(side, shape, false); /* notes the origins */
+	}
 	add_number(&builder->columns[field], shape->number, false);
 	for (int i = 0; i < side.count; i++)
 		size += add_text(&shape->streams[i], side.pairs[i].isnull ? NULL : side.pairs[i].val,
@@ -458,24 +501,45 @@ add_column(PackBuilder *builder, LogField field, Datum value, bool isnull)
 	builder->size += add_text(stream, text.data, text.len);
 }
 
-/* Ask pack_builder_has_room() first.  Entries without ids need pack_builder_number() later. */
-void
-pack_builder_add(PackBuilder *builder, const PackEntry *entry)
+static void
+catch_up_columns(PackBuilder *builder)
 {
-	MemoryContext caller = MemoryContextSwitchTo(builder->context);
-	const NewEntry *columns = entry->columns;
+	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
+		if (field != LOG_ID)
+			catch_up(&builder->columns[field], pack_columns[field].as, builder->count);
+}
 
-	Assert(builder->count < PACK_MAX_ENTRIES && builder->table_count < MAX_TABLES);
-	builder->ids[builder->count] =
-		columns->isnull[LOG_ID] ? 0 : DatumGetInt64(columns->values[LOG_ID]);
+static void
+add_all_columns(PackBuilder *builder, const NewEntry *columns)
+{
+	catch_up_columns(builder);
 	builder->last_table = find_table(builder, columns);
 	for (LogField field = 0; field < NUM_LOG_FIELDS; field++)
 		add_column(builder, field, columns->values[field], columns->isnull[field]);
 	if (builder->columns[LOG_REVISION_ID].repeats == 0 && !builder->has_named_revisions)
 		builder->has_named_revisions =
 			*removed_revision_list(text_of(columns, LOG_REVISION_ID)) != '\0';
-	add_pairs(builder, LOG_DATA_OLD, entry->sides[0], 0);
-	add_pairs(builder, LOG_DATA_NEW, entry->sides[1], 1);
+}
+
+/* Ask pack_builder_has_room() first.  Entries without ids need pack_builder_number() later. */
+void
+pack_builder_add(PackBuilder *builder, const PackEntry *entry)
+{
+	MemoryContext caller = MemoryContextSwitchTo(builder->context);
+	const NewEntry *columns = entry->columns;
+	bool same_context = shares_context(builder, entry);
+
+	Assert(builder->count < PACK_MAX_ENTRIES && builder->table_count < MAX_TABLES);
+	builder->ids[builder->count] =
+		columns->isnull[LOG_ID] ? 0 : DatumGetInt64(columns->values[LOG_ID]);
+	builder->context_id = entry->context_id;
+	if (!same_context)
+		add_all_columns(builder, columns);
+	for (int i = 0; same_context && i < lengthof(own_fields); i++)
+		add_column(builder, own_fields[i], columns->values[own_fields[i]],
+				   columns->isnull[own_fields[i]]);
+	add_pairs(builder, LOG_DATA_OLD, entry->sides[0], 0, same_context);
+	add_pairs(builder, LOG_DATA_NEW, entry->sides[1], 1, same_context);
 	add_key(builder, text_of(columns, LOG_PK));
 	add_key(builder, text_of(columns, LOG_OLD_PK));
 	builder->count++;
@@ -615,6 +679,7 @@ pack_builder_finish(PackBuilder *builder)
 	Bytes bytes;
 
 	Assert(builder->count > 0);
+	catch_up_columns(builder);
 	builder->columns[LOG_ID] = (Stream){0};
 	for (int i = 0; i < builder->count; i++)
 		add_number(&builder->columns[LOG_ID], builder->ids[i], false);

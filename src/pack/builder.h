@@ -16,6 +16,12 @@ typedef struct PackEntry
 {
 	const NewEntry *columns; /* none of them toasted */
 	PairList sides[2];
+
+	/*
+	 * Unless it is 0, entries with the same one differ only in their pairs' values and in
+	 * own_fields (builder.c), and their pairs' keys are equal where their pointers are.
+	 */
+	uint64 context_id;
 } PackEntry;
 
 /* One table that has entries in a pack. */
@@ -37,7 +43,7 @@ typedef struct BuiltPack
 typedef struct PackBuilder PackBuilder;
 
 extern PackEntry pack_entry_of(NewEntry *columns);
-extern Size pack_entry_size(const PackEntry *entry);
+extern Size pack_entry_size(const PackEntry *entry, const PackBuilder *builder);
 extern bool pack_can_hold(const PackEntry *entry, Size size);
 extern PackBuilder *pack_builder_create(MemoryContext context);
 extern bool pack_builder_has_room(const PackBuilder *builder, const PackEntry *entry, Size size);

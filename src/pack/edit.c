@@ -29,7 +29,7 @@ bool
 pack_writer_add(PackWriter *writer, NewEntry *columns)
 {
 	PackEntry entry = pack_entry_of(columns);
-	Size size = pack_entry_size(&entry);
+	Size size = pack_entry_size(&entry, NULL);
 
 	Assert(!columns->isnull[LOG_ID]);
 	if (!pack_can_hold(&entry, size))

@@ -10,9 +10,9 @@
 #include "catalog/namespace.h"
 #include "mb/pg_wchar.h"
 #include "port/pg_bitutils.h"
+#include "port/pg_crc32c.h"
 #include "utils/memutils.h"
 
-#include "pack/format.h"
 #include "pack/terms.h"
 
 #define SUFFIX_SIZE 2
@@ -59,6 +59,9 @@ to_utf8(Span key)
 bool
 key_terms(Span key, KeyTerms *terms, bool *is_ascii)
 {
+	pg_crc32c crc;
+	int prefix_size;
+
 	*is_ascii = is_all_ascii(key);
 	if (!*is_ascii)
 		key = to_utf8(key);
@@ -67,8 +70,15 @@ key_terms(Span key, KeyTerms *terms, bool *is_ascii)
 		*terms = (KeyTerms){UNKNOWN_KEY_TERM, UNKNOWN_KEY_TERM};
 		return false;
 	}
-	terms->whole = pack_checksum(key.data, key.len);
-	terms->prefix = ~pack_checksum(key.data, Max(key.len - SUFFIX_SIZE, 0));
+	prefix_size = Max(key.len - SUFFIX_SIZE, 0);
+	INIT_CRC32C(crc);
+	COMP_CRC32C(crc, key.data, prefix_size);
+	terms->prefix = crc;
+	FIN_CRC32C(terms->prefix);
+	terms->prefix = ~terms->prefix;
+	COMP_CRC32C(crc, key.data + prefix_size, key.len - prefix_size);
+	FIN_CRC32C(crc);
+	terms->whole = crc;
 	return true;
 }
 

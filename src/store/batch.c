@@ -71,6 +71,7 @@ static struct
 	PackBuilder *pack; /* which has the entries, if they are not in "rows" */
 	Oid sequence;
 	bool has_ids;
+	bool expects_pack; /* the last one paid, so the next statement need not begin with rows */
 } batch;
 
 static bool seen_utility;
@@ -176,6 +177,7 @@ store_entries(void)
 	if (batch.pack != NULL && !PACKS_EVERYTHING && batch.count < MIN_PACK_ENTRIES &&
 		pack_builder_size(batch.pack) < MIN_PACK_BYTES)
 		turn_into_rows(pack_builder_finish(batch.pack));
+	batch.expects_pack = batch.pack != NULL;
 	if (batch.pack == NULL)
 		store_rows();
 	else
@@ -257,9 +259,10 @@ batch_pack(Oid log, Oid sequence, const PackEntry *entry)
 {
 	Size size;
 
-	if (log != batch.relid || (batch.run < MIN_RUN && !PACKS_EVERYTHING) || !is_open_to_entries())
+	if (log != batch.relid || (batch.run < MIN_RUN && !batch.expects_pack && !PACKS_EVERYTHING) ||
+		!is_open_to_entries())
 		return false;
-	size = pack_entry_size(entry);
+	size = pack_entry_size(entry, batch.pack);
 	if (!pack_can_hold(entry, size))
 		return false;
 	if (batch.pack == NULL || batch.has_ids || !pack_builder_has_room(batch.pack, entry, size))

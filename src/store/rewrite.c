@@ -32,7 +32,7 @@ struct Rewriter
 	/* The edits of a packed log wait, so that each pack is written once for many. */
 	bool is_packed;
 	MemoryContext waiting_context;
-	List *waiting; /* of EntryEdit, by id */
+	List *waiting; /* of EntryEdit */
 };
 
 /* Each pack is rewritten once for each such lot of edits that it has a share in. */
@@ -187,6 +187,16 @@ edit_packs(Oid log, PackEdits *edits)
 	CommandCounterIncrement();
 }
 
+static int
+compare_ids(const ListCell *left, const ListCell *right)
+{
+	int64 a = ((EntryEdit *) lfirst(left))->id;
+	int64 b = ((EntryEdit *) lfirst(right))->id;
+
+	Assert(a != b);
+	return (a > b) - (a < b);
+}
+
 static void
 apply_waiting(Rewriter *rewriter)
 {
@@ -194,6 +204,7 @@ apply_waiting(Rewriter *rewriter)
 	int count = list_length(rewriter->waiting);
 	PackEdits edits = {rewriter->waiting, palloc(count * sizeof(int64)), palloc0(count)};
 
+	list_sort(edits.edits, compare_ids);
 	for (int i = 0; i < count; i++)
 		edits.ids[i] = ((EntryEdit *) list_nth(edits.edits, i))->id;
 	edit_packs(rewriter->log, &edits);
@@ -212,8 +223,7 @@ keep_waiting(Rewriter *rewriter, const EntryEdit *edit)
 	EntryEdit *copy;
 
 	if (rewriter->waiting != NIL &&
-		(edit->id <= ((EntryEdit *) llast(rewriter->waiting))->id ||
-		 MemoryContextMemAllocated(rewriter->waiting_context, false) > MAX_WAITING_BYTES))
+		MemoryContextMemAllocated(rewriter->waiting_context, false) > MAX_WAITING_BYTES)
 		apply_waiting(rewriter);
 	caller = MemoryContextSwitchTo(rewriter->waiting_context);
 	copy = memcpy(palloc(sizeof(EntryEdit)), edit, sizeof(EntryEdit));
@@ -226,8 +236,8 @@ keep_waiting(Rewriter *rewriter, const EntryEdit *edit)
 }
 
 /*
- * Copies what it needs.  Edits are cheapest in the order of their ids, and may not show before
- * rewrite_end().
+ * Copies what it needs, and takes each id once.  Edits are cheapest in the order of their ids, and
+ * may not show before rewrite_end().
  */
 void
 rewrite_entry(Rewriter *rewriter, const EntryEdit *edit)
