@@ -28,8 +28,8 @@ session b
 step b_begin    { BEGIN; }
 step b_serial   { BEGIN ISOLATION LEVEL SERIALIZABLE; SELECT count(*) FROM rowlog WHERE pk = '40'; }
 step b_write    { UPDATE t SET v = v + 1 WHERE id > 50; }
-step b_pack     { SELECT rowlog.pack(); }
-step b_unpack   { SELECT rowlog.unpack(); }
+step b_pack     { SELECT rowlog.pack() > 0 AS moved; }
+step b_unpack   { SELECT rowlog.unpack() > 0 AS moved; }
 step b_commit   { COMMIT; }
 
 # Every snapshot sees each entry once, and nobody waits for pack().

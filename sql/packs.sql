@@ -14,10 +14,12 @@ CREATE VIEW counts AS
 SELECT (SELECT count(*) FROM rowlog) AS entries, (SELECT count(*) FROM ONLY rowlog) AS plain,
        (SELECT count(*) FROM rowlog_packs) AS packs;
 
--- A long statement goes into packs but for its first entries.  A short one, and a short tail, do not.
+-- A long statement goes into packs but for a connection's first entries.  A short one does not.
 INSERT INTO t SELECT i, 'v' || i, i / 4.0 FROM generate_series(1, 5000) i;
 TABLE counts;
-INSERT INTO child SELECT 'c' || i, i FROM generate_series(1, 20) i;
+INSERT INTO child SELECT 'c' || i, i FROM generate_series(1, 5) i;
+TABLE counts;
+INSERT INTO child SELECT 'c' || i, i FROM generate_series(6, 20) i;
 TABLE counts;
 BEGIN;
 SELECT rowlog.set_context(author => 'ana', op_note => 'é', is_bot => true, meta => '{"a": [1.50]}') AS revision \gset

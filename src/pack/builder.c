@@ -32,6 +32,7 @@
 
 #define COMPRESSION_LEVEL 1
 #define MIN_COMPRESSED_SIZE 192
+#define MIN_BLOCK_SIZE 2048
 
 /* The columns in which the entries of one statement and trigger can differ. */
 static const LogField own_fields[] = {LOG_CHANGED_AT, LOG_COMMAND_ID, LOG_PRIOR_COMMAND_ID,
@@ -429,14 +430,14 @@ find_table(PackBuilder *builder, const NewEntry *columns)
 }
 
 static inline void
-add_key(PackBuilder *builder, Span key)
+add_key(PackBuilder *builder, Span key, bool is_old)
 {
 	KeyTerms terms;
 	bool is_ascii;
 
 	if (key.data == NULL)
 		return;
-	key_terms(key, &terms, &is_ascii);
+	key_terms(key, is_old, &terms, &is_ascii);
 	put_bytes(&builder->tables[builder->last_table].terms, &terms, sizeof(terms));
 	builder->key_count++;
 }
@@ -540,8 +541,8 @@ pack_builder_add(PackBuilder *builder, const PackEntry *entry)
 				   columns->isnull[own_fields[i]]);
 	add_pairs(builder, LOG_DATA_OLD, entry->sides[0], 0, same_context);
 	add_pairs(builder, LOG_DATA_NEW, entry->sides[1], 1, same_context);
-	add_key(builder, text_of(columns, LOG_PK));
-	add_key(builder, text_of(columns, LOG_OLD_PK));
+	add_key(builder, text_of(columns, LOG_PK), false);
+	add_key(builder, text_of(columns, LOG_OLD_PK), true);
 	builder->count++;
 	MemoryContextSwitchTo(caller);
 }
@@ -606,26 +607,54 @@ join_streams(List *streams)
 	return section;
 }
 
-/* Returns the section itself unless that gains something, which is how a reader can tell. */
+/* Compresses the input up to "end", and ends zstd's block there. */
+static void
+compress_up_to(ZSTD_CCtx *compressor, ZSTD_outBuffer *output, ZSTD_inBuffer *input, int end,
+			   ZSTD_EndDirective directive)
+{
+	size_t left;
+
+	input->size = end;
+	left = ZSTD_compressStream2(compressor, output, input, directive);
+	if (left != 0)
+		elog(ERROR, "could not compress a pack: %s",
+			 ZSTD_isError(left) ? ZSTD_getErrorName(left) : "no room");
+}
+
+/*
+ * A long stream gets a block of its own, and with it a Huffman code for its own kind of text.
+ * Returns the section itself unless that gains something, which is how a reader can tell.
+ */
 static Bytes
-compress(Bytes section)
+compress(Bytes section, List *streams)
 {
 	static ZSTD_CCtx *compressor; /* costly to make, and of a bounded size at this level */
-	Bytes frame = {0};
-	size_t size;
+	ZSTD_inBuffer input = {section.data};
+	ZSTD_outBuffer output;
+	int start = section.len;
+	ListCell *cell;
 
 	if (section.len < MIN_COMPRESSED_SIZE)
 		return section;
 	if (compressor == NULL && (compressor = ZSTD_createCCtx()) == NULL)
 		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
-	grow(&frame, (int) ZSTD_compressBound(section.len));
-	size = ZSTD_compressCCtx(compressor, frame.data, frame.room, section.data, section.len,
-							 COMPRESSION_LEVEL);
-	if (ZSTD_isError(size))
-		elog(ERROR, "could not compress a pack: %s", ZSTD_getErrorName(size));
-	frame.len = (int) size;
-	pfree(frame.len < section.len ? section.data : frame.data);
-	return frame.len < section.len ? frame : section;
+	ZSTD_CCtx_reset(compressor, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setPledgedSrcSize(compressor, section.len);
+	output = (ZSTD_outBuffer){.size = ZSTD_compressBound(section.len) + section.len / 64};
+	output.dst = palloc(output.size);
+
+	foreach(cell, streams)
+		start -= ((Stream *) lfirst(cell))->bytes.len;
+	foreach(cell, streams)
+	{
+		if (start < section.len && start - input.pos >= MIN_BLOCK_SIZE)
+			compress_up_to(compressor, &output, &input, start, ZSTD_e_flush);
+		start += ((Stream *) lfirst(cell))->bytes.len;
+	}
+	compress_up_to(compressor, &output, &input, section.len, ZSTD_e_end);
+	pfree(output.pos < section.len ? section.data : output.dst);
+	return output.pos < section.len ? (Bytes){output.dst, (int) output.pos} : section;
 }
 
 static Bytes
@@ -643,10 +672,11 @@ encode(PackBuilder *builder)
 	put_bytes(&pack, encoding, (int) strlen(encoding));
 	for (PackSection section = 0; section < NUM_SECTIONS; section++)
 	{
-		Bytes joined = join_streams(streams_of(builder, section));
+		List *streams = streams_of(builder, section);
+		Bytes joined = join_streams(streams);
 
 		put_varint(&pack, joined.len);
-		stored[section] = compress(joined);
+		stored[section] = compress(joined, streams);
 		put_varint(&pack, stored[section].len);
 		put_checksum(&pack, pack_checksum(stored[section].data, stored[section].len));
 		size += stored[section].len;

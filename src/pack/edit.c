@@ -12,8 +12,7 @@
 PackWriter
 pack_writer_begin(PackTables *tables)
 {
-	return (PackWriter){
-		tables, AllocSetContextCreate(CurrentMemoryContext, "rowlog pack", ALLOCSET_DEFAULT_SIZES)};
+	return (PackWriter){tables, pack_context_create(CurrentMemoryContext)};
 }
 
 static void
@@ -55,8 +54,7 @@ pack_writer_end(PackWriter *writer)
 void
 pack_rewrite(PackTables *tables, const PackSummary *summary, EntryEditor edit, void *arg)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "rowlog old pack", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = pack_context_create(CurrentMemoryContext);
 	MemoryContext per_entry =
 		AllocSetContextCreate(context, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "port/pg_crc32c.h"
+#include "utils/memutils.h"
 
 #include "pack/format.h"
 
@@ -45,6 +46,17 @@ const PackColumn pack_columns[NUM_LOG_FIELDS] = {
 
 const LogField pack_bounded_fields[NUM_BOUNDED_FIELDS] = {LOG_ID, LOG_TRANSACTION_ID, LOG_STAMP,
 														  LOG_CHANGED_AT};
+
+/*
+ * For building or reading one pack, in one block.  An ordinary context would ask malloc() for each
+ * stream, which then gives the pages back to the kernel after every pack.
+ */
+MemoryContext
+pack_context_create(MemoryContext parent)
+{
+	return GenerationContextCreate(parent, "rowlog pack", 0, (Size) 1024 * 1024,
+								   ALLOCSET_DEFAULT_MAXSIZE);
+}
 
 /* Which column of a log has that name, or -1. */
 int

@@ -86,6 +86,7 @@ typedef struct PackSummary
 #define pack_first_id(summary) ((summary)->bounds[0].low)
 #define pack_last_id(summary) ((summary)->bounds[0].high)
 
+extern MemoryContext pack_context_create(MemoryContext parent);
 extern int log_field_named(const char *name);
 extern int pack_bounds_position(LogField field);
 extern uint32 pack_checksum(const char *data, Size size);

@@ -14,13 +14,13 @@
 
 #include "pack/scan.h"
 
-/* Which of a plan's columns differ between a pack's entries, and the values of all of them. */
+/* A row as the slot has it, and which of a plan's columns differ between a pack's entries. */
 typedef struct Row
 {
 	int varying_count;
 	int varying[NUM_LOG_FIELDS];
-	Datum values[NUM_LOG_FIELDS];
-	bool isnull[NUM_LOG_FIELDS];
+	Datum *values;
+	bool *isnull;
 } Row;
 
 typedef struct QueuedPack
@@ -111,7 +111,7 @@ open_pack(PackScan *scan, QueuedPack *pack)
 	MemoryContext caller;
 
 	CHECK_FOR_INTERRUPTS();
-	pack->context = AllocSetContextCreate(scan->context, "rowlog pack", ALLOCSET_DEFAULT_SIZES);
+	pack->context = pack_context_create(scan->context);
 	caller = MemoryContextSwitchTo(pack->context);
 	pack->reader = pack_open(scan->plan->tables, &pack->summary);
 	pack->positions = palloc(pack->summary.entries * sizeof(uint16));
@@ -218,14 +218,17 @@ next_in_order(PackScan *scan)
 
 /* Most columns are the same throughout a long statement, and are made once. */
 static Row *
-make_row(const PackScanPlan *plan, QueuedPack *pack)
+make_row(const PackScanPlan *plan, QueuedPack *pack, int width)
 {
 	Row *row = MemoryContextAlloc(pack->context, sizeof(Row));
 
 	row->varying_count = 0;
+	row->values = MemoryContextAllocZero(pack->context, width * sizeof(Datum));
+	row->isnull = memset(MemoryContextAlloc(pack->context, width), true, width);
 	for (int i = 0; i < plan->column_count; i++)
 		if (pack_reader_is_constant(pack->reader, plan->fields[i]))
-			row->values[i] = pack_reader_datum(pack->reader, plan->fields[i], 0, &row->isnull[i]);
+			row->values[plan->places[i]] =
+				pack_reader_datum(pack->reader, plan->fields[i], 0, &row->isnull[plan->places[i]]);
 		else
 			row->varying[row->varying_count++] = i;
 	return row;
@@ -241,6 +244,7 @@ pack_scan_next(PackScan *scan, TupleTableSlot *slot)
 	const PackScanPlan *plan = scan->plan;
 	QueuedPack *pack = scan->current =
 		ScanDirectionIsNoMovement(plan->order) ? next_in_any_order(scan) : next_in_order(scan);
+	int width = slot->tts_tupleDescriptor->natts;
 	int position;
 	Row *row;
 
@@ -249,20 +253,17 @@ pack_scan_next(PackScan *scan, TupleTableSlot *slot)
 	position = next_position(scan, pack);
 	pack->taken++;
 	if (pack->row == NULL)
-		pack->row = make_row(plan, pack);
+		pack->row = make_row(plan, pack, width);
 	row = pack->row;
+	if (plan->column_count > 0)
+		memcpy(slot->tts_values, row->values, width * sizeof(Datum));
+	memcpy(slot->tts_isnull, row->isnull, width * sizeof(bool));
 	for (int i = 0; i < row->varying_count; i++)
 	{
-		int column = row->varying[i];
+		int place = plan->places[row->varying[i]];
 
-		row->values[column] =
-			pack_reader_datum(pack->reader, plan->fields[column], position, &row->isnull[column]);
-	}
-	memset(slot->tts_isnull, true, slot->tts_tupleDescriptor->natts);
-	for (int i = 0; i < plan->column_count; i++)
-	{
-		slot->tts_values[plan->places[i]] = row->values[i];
-		slot->tts_isnull[plan->places[i]] = row->isnull[i];
+		slot->tts_values[place] = pack_reader_datum(pack->reader, plan->fields[row->varying[i]],
+													position, &slot->tts_isnull[place]);
 	}
 	ExecStoreVirtualTuple(slot);
 	return true;

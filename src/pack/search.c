@@ -185,15 +185,17 @@ find_keys(PackSearch *search, const PackCondition *keys)
 	IndexScanDesc scan =
 		begin_bitmap_scan(pack_index(search->tables, CONTENTS_BY_KEY), search->tables->snapshot, 1);
 	Datum terms[TERMS_PER_PROBE + 3];
+	int rounds = keys->or_old_pk ? 2 * keys->count : keys->count;
 	int count = 0;
 
-	for (int i = 0; i < keys->count; i++)
+	for (int i = 0; i < rounds; i++)
 	{
+		bool is_old = keys->field == LOG_OLD_PK || i >= keys->count;
 		KeyTerms key;
 		bool is_ascii;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!key_terms(keys->texts[i], &key, &is_ascii))
+		if (!key_terms(keys->texts[i % keys->count], is_old, &key, &is_ascii))
 		{
 			found = NULL;
 			break;
@@ -202,7 +204,7 @@ find_keys(PackSearch *search, const PackCondition *keys)
 		terms[count++] = Int32GetDatum((int32) key.prefix);
 		if (!is_ascii)
 			terms[count++] = Int32GetDatum(UNKNOWN_KEY_TERM);
-		if (count >= TERMS_PER_PROBE || i == keys->count - 1)
+		if (count >= TERMS_PER_PROBE || i == rounds - 1)
 		{
 			probe_terms(scan, terms, count, found);
 			count = 0;

@@ -54,10 +54,11 @@ to_utf8(Span key)
 
 /*
  * The terms are of the key in UTF-8, so that they hold after a restore into another encoding.
+ * An old_pk has others than a pk, since following a row asks for both and mostly finds no old one.
  * False, with UNKNOWN_KEY_TERM for both, if the key has no such form.
  */
 bool
-key_terms(Span key, KeyTerms *terms, bool *is_ascii)
+key_terms(Span key, bool is_old, KeyTerms *terms, bool *is_ascii)
 {
 	pg_crc32c crc;
 	int prefix_size;
@@ -78,7 +79,8 @@ key_terms(Span key, KeyTerms *terms, bool *is_ascii)
 	terms->prefix = ~terms->prefix;
 	COMP_CRC32C(crc, key.data + prefix_size, key.len - prefix_size);
 	FIN_CRC32C(crc);
-	terms->whole = crc;
+	terms->whole = crc + is_old;
+	terms->prefix += is_old;
 	return true;
 }
 

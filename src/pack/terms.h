@@ -13,7 +13,7 @@ typedef struct KeyTerms
 /* Stands for any key whose characters are not known in Unicode. */
 #define UNKNOWN_KEY_TERM 0
 
-extern bool key_terms(Span key, KeyTerms *terms, bool *is_ascii);
+extern bool key_terms(Span key, bool is_old, KeyTerms *terms, bool *is_ascii);
 extern int choose_terms(const KeyTerms *keys, int count, uint32 *terms);
 
 #endif

@@ -274,7 +274,7 @@ batch_pack(Oid log, Oid sequence, const PackEntry *entry)
 		LockRelationOid(sequence, RowExclusiveLock);
 		begin_batch(relation_owner(log));
 		batch.sequence = sequence;
-		batch.pack = pack_builder_create(batch.context);
+		batch.pack = pack_builder_create(pack_context_create(batch.context));
 	}
 	batch.count++;
 	pack_builder_add(batch.pack, entry);

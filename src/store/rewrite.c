@@ -151,8 +151,7 @@ apply_edit(NewEntry *entry, void *arg)
 static bool
 has_any_entry(PackTables *tables, const PackSummary *summary, List *filter)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "rowlog pack", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = pack_context_create(CurrentMemoryContext);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint16 positions[PACK_MAX_ENTRIES];
 	int count = filter_entries(filter, pack_open(tables, summary), summary->entries, positions);
@@ -295,8 +294,7 @@ list_revision(Remover *remover, Span revision_id)
 static void
 list_revisions_in(Remover *remover, PackTables *tables, const PackSummary *summary)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "rowlog pack", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context = pack_context_create(CurrentMemoryContext);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	PackValues ids = pack_reader_values(pack_open(tables, summary), LOG_REVISION_ID);
 
