@@ -1,28 +1,37 @@
-# The README's SQL runs, and prints what the README shows.
+# The README's SQL runs and prints what the README shows, and `make demo` is the same tour.
 use strict;
 use warnings;
 
-use Rowlog::Document;
+use PostgreSQL::Test::Utils;
 use Rowlog::Test;
 use Test::More;
 
-my $node   = new_server('main');
-my $readme = Rowlog::Document->new('README.md');
+my $END = '-- end of block --';
+my $node = new_server('main');
 $node->start;
 
-sub squeezed { return join "\n", map { s/^\s+|\s+$//gr } grep { !/^\(\d+ rows?\)$/ } split /\n/, shift }
+sub trimmed { return shift =~ s/ +$//gmr =~ s/\A\n+|\n+\z//gr; }
 
-$readme->run($node, 'rowlog');
-is( squeezed($readme->run($node, 'rowlog', extra_params => [ '-P', 'format=aligned', '-P', 'tuples_only=off' ])),
-	squeezed($readme->take('rowlog', 'text')),
-	'the logged change is real output');
-is( $readme->run($node, 'Read it, and go back'),
-	join("\n",
-		'"name"=>"Alice"|"name"=>"Alice Wang"', 'name|"Alice"|"Alice Wang"',
-		'UPDATE|ana|{"name": "Alice Wang"}',    '1|Alice|hunter2',
-		'1|users|1|reverted'),
-	'reading and going back');
-$readme->all_run_ok;
+# A text block straight after an SQL block is that block's output.
+my $readme = slurp_file('README.md');
+my @examples;
+push @examples, [ $1, $2 ] while $readme =~ /^```sql\n((?:(?!```).*\n)*)```\n(?:\n```text\n((?:(?!```).*\n)*)```\n)?/gm;
+
+my @outputs = split /^$END\n?/m,
+  $node->safe_psql(
+	'postgres',
+	join('', map { "$_->[0]\\echo '$END'\n" } @examples),
+	extra_params => [qw(-P format=aligned -P tuples_only=off -P footer=off)]);
+my @shown = grep { defined $examples[$_][1] } 0 .. $#examples;
+cmp_ok(scalar @shown, '>=', 4, 'each step of the tour shows its output');
+is(trimmed($outputs[$_]), trimmed($examples[$_][1]), $examples[$_][0] =~ s/\n.*//sr) for @shown;
+
+sub statements { return [ grep { /^[^\\-]/ } map { split /\n/ } @_ ]; }
+
+my $demo = slurp_file('scripts/demo.sql');
+is_deeply(statements($demo), statements(map { $_->[0] } @examples), 'the demo has the same statements');
+$node->safe_psql('postgres', 'CREATE DATABASE demo');
+is(scalar $node->psql('demo', $demo, stdout => \my $printed, stderr => \my $notices), 0, 'and runs');
 
 is( $node->safe_psql(
 		'postgres', q{
