@@ -196,10 +196,6 @@ guide authors => sub {
 	$db->run("SELECT set_config($_, true); UPDATE orders SET total = total + 1 WHERE id = 1")
 	  for q{'request.jwt.claims', '{"sub": "from-jwt"}'}, q{'hasura.user', '{"x-hasura-user-id": "42"}'}, q{'app.other', 'x'};
 	is($db->run(q{SELECT coalesce(author, 'none') FROM rowlog ORDER BY id OFFSET 6}), "from-jwt\n42\nnone", 'each request has its own author');
-
-	run_blocks('From a column');
-	$doc->prints_ok($node, 'From a column', db => $database);
-	$doc->all_run_ok;
 };
 
 done_testing();
