@@ -110,6 +110,32 @@ like(join("\n", values %$expected), $_, "its answers include $_") for qr/rowlog.
 my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump';
 $node->command_ok([ 'pg_dump', '-Fc', '-f', $dump, 'shop' ], 'pg_dump of 1.0');
 
+# Wherever the upgrade can come upon a user's code, this database has some.
+$node->safe_psql('postgres', 'CREATE DATABASE trap');
+$node->safe_psql('trap', 'CREATE EXTENSION rowlog CASCADE; CREATE SCHEMA s AUTHORIZATION app');
+$node->safe_psql('trap', <<'SQL');
+SET ROLE app;
+SET search_path = s, public;
+CREATE FUNCTION modest() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
+BEGIN
+    ASSERT current_user = 'app', 'ran as ' || current_user;
+    RETURN true;
+END $$;
+CREATE DOMAIN checked AS integer CHECK (modest());
+CREATE TABLE t (id integer PRIMARY KEY);
+CREATE TABLE gone (id integer PRIMARY KEY);
+SELECT rowlog.enable('t'), rowlog.enable('gone');
+INSERT INTO t VALUES (1);
+INSERT INTO gone VALUES (1);
+DROP TABLE gone;
+ALTER TABLE rowlog ADD CHECK (rel IS NULL OR modest());
+CREATE INDEX ON rowlog (id) WHERE modest();
+CREATE VIEW v AS SELECT rel, '{1}'::checked[] FROM rowlog;
+CREATE POLICY p ON rowlog USING (rel IS NULL OR '{1}'::checked[] IS NULL);
+CREATE FUNCTION f() RETURNS boolean RETURN (SELECT max(rel) FROM rowlog) IS NULL OR '{1}'::checked[] IS NULL;
+REVOKE USAGE ON SCHEMA s FROM app;
+SQL
+
 # Install the new files under the running server.  As a package does, it leaves the old library to
 # the connections that have it loaded.
 my $stale = session($node, db => 'shop', user => 'app');
@@ -287,6 +313,20 @@ SQL
 	$admin->run('REFRESH MATERIALIZED VIEW arrays; REFRESH MATERIALIZED VIEW indexed');
 	is($admin->run($all), $before, 'a view on SELECT * keeps its columns');
 	is($admin->run('SELECT count(*) FROM pg_publication_rel WHERE prqual IS NOT NULL'), 1, 'the filter is kept');
+};
+
+subtest "no user's code runs as the superuser" => sub {
+	my $admin = session($node, db => 'trap');
+	my $app = session($node, db => 'trap', user => 'app');
+
+	like($admin->error($UPDATE), qr/permission denied for schema s/, 'an owner without the rights is not stood in for');
+	$admin->run('GRANT USAGE ON SCHEMA s TO app; REVOKE SELECT ON s.rowlog FROM app');
+	like($admin->error($UPDATE), qr/log s.rowlog has constraints or indexes that would run/, 'also for the log');
+	$admin->run('GRANT SELECT ON s.rowlog TO app');
+	is($admin->error($UPDATE), '', $UPDATE);
+	is($app->run('SELECT count(*) FROM s.v'), 2, 'the view works');
+	is($admin->error('DROP EXTENSION rowlog CASCADE'), '', 'nor does DROP EXTENSION run any');
+	is($app->run('SELECT count(*) FROM s.rowlog'), 2, 'the log stays');
 };
 
 done_testing();

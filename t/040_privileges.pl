@@ -135,6 +135,7 @@ my @matrix = (
 	[   'rowlog_internal.retype_rel',
 		q{GIVEN DROP VIEW data_op_log, transaction_details THEN SELECT rowlog_internal.retype_rel('rowlog', 'regclass')}, 'keeper'
 	],
+	[ 'rowlog_internal.run_as', q{SELECT rowlog_internal.run_as('keeper', 'TABLE rowlog')}, '' ],
 	[ 'rowlog_internal.release_logs', 'SELECT rowlog_internal.release_logs()', $all ],
 
 	# The server only warns of a REVOKE that the caller may not do.
@@ -153,7 +154,7 @@ my @matrix = (
 		q{entry_diff('v=>1', 'v=>2', NULL)}, q{entry_json_diff('v=>1', 'v=>2', NULL)}, q{entry_time('2000-01-01')},
 		'entry_weight(1)', 'default_log()', q{default_schema('{public}')}, q{is_log('rowlog')}, q{argument('a', 'b')},
 		q{side_table('rowlog', 'seals')}, q{side_table_log('app.t')}, 'log_columns()', 'full_log_columns()',
-		q{report_schema('app', 0, '{}')}, q{rel_stays_regclass('rowlog')}, q{view_queries('rowlog')},
+		q{report_schema('app', 0, '{}')}, q{rel_stays_regclass('rowlog')}, q{role_to_alter('rowlog', 'rel')}, q{view_queries('rowlog')},
 		q{inspect_trigger(oid) FROM pg_trigger WHERE tgname = 't_rowlog'}, q{table_status('app.t')}, q{enable_arguments('app.t', '{}', 'app.t')}, q{inheritance_children('app.t')},
 		q{inspect_arguments('app.t', '{diff=>v}')}),);
 

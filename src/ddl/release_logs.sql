@@ -30,11 +30,9 @@ BEGIN
             RAISE NOTICE 'drop cascades to % %', dependent.type, dependent.identity;
             EXECUTE format('DROP %s %s CASCADE', dependent.type, dependent.identity);
         END LOOP;
-        IF column_name = 'rel' THEN
-            PERFORM rowlog_internal.retype_rel(log, 'regclass');
-        ELSE
-            EXECUTE format('ALTER TABLE %s ALTER operation TYPE text', log);
-        END IF;
+        PERFORM rowlog_internal.run_as(rowlog_internal.role_to_alter(log, column_name), format(
+            CASE column_name WHEN 'rel' THEN $sql$SELECT rowlog_internal.retype_rel(%L, 'regclass')$sql$
+                             ELSE 'ALTER TABLE %s ALTER operation TYPE text' END, log));
     END LOOP;
 END $$;
 COMMENT ON FUNCTION rowlog_internal.release_logs IS 'rids the logs of rowlog''s types, before the extension is dropped';

@@ -15,6 +15,39 @@ CREATE FUNCTION rowlog_internal.rel_stays_regclass(log regclass) RETURNS boolean
                           WHERE prrelid = a.attrelid AND prqual::text LIKE '%:varattno ' || a.attnum || ' %')));
 COMMENT ON FUNCTION rowlog_internal.rel_stays_regclass IS 'whether a log''s rel cannot become a table_ref';
 
+-- A superuser's script must not run a user's code with its own rights.  A new type for a column
+-- checks the constraints on it again, and even a plan can call the functions of an index.
+CREATE FUNCTION rowlog_internal.role_to_alter(log regclass, column_name name) RETURNS regrole
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    owner oid := (SELECT relowner FROM pg_class WHERE oid = log);
+    family oid[] := ARRAY(WITH RECURSIVE family (relid) AS (
+                              SELECT log::oid UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = relid)
+                          TABLE family);
+BEGIN
+    IF (SELECT bool_and(pg_has_role(owner, relowner, 'USAGE') AND has_schema_privilege(owner, relnamespace, 'USAGE'))
+        FROM pg_class WHERE oid = ANY (family)) AND has_table_privilege(owner, log, 'SELECT') THEN
+        RETURN owner;
+    END IF;
+
+    -- Built-in functions can do harm only in a constraint, since the rest must be immutable.
+    IF EXISTS (SELECT FROM pg_constraint JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+               WHERE conrelid = ANY (family) AND contype = 'c' AND attname = column_name)
+       OR EXISTS (SELECT FROM pg_depend part JOIN pg_depend code USING (classid, objid)
+                  WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = ANY (family)
+                    AND part.classid IN ('pg_class'::regclass, 'pg_constraint'::regclass, 'pg_statistic_ext'::regclass)
+                    AND code.refclassid IN ('pg_proc'::regclass, 'pg_operator'::regclass, 'pg_type'::regclass)
+                    AND code.objsubid = 0
+                    AND NOT EXISTS (SELECT FROM pg_depend e
+                                    WHERE (e.classid, e.objid, e.deptype) = (code.refclassid, code.refobjid, 'e'))) THEN
+        RAISE 'log % has constraints or indexes that would run its owner''s code as a superuser', log
+            USING ERRCODE = 'insufficient_privilege',
+                  HINT = format('Let %s own the log''s partitions, use their schemas and read the log.', owner::regrole);
+    END IF;
+    RETURN quote_ident(current_user)::regrole;
+END $$;
+COMMENT ON FUNCTION rowlog_internal.role_to_alter IS 'as whom a superuser''s script may change the type of a log''s column';
+
 CREATE FUNCTION rowlog_internal.complete_columns(log regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

@@ -3,6 +3,7 @@
 -- gets its own back at the end, parsed anew.  Only triggers and publications' tables are dropped.
 
 CREATE TABLE rowlog_upgrade.set_aside (
+    reader     regrole,   -- as whom its definition is read
     view       regclass,  -- if it is one
     definition text,      -- the view's query, or else the commands that bring the object back
     emptying   text,      -- likewise
@@ -51,6 +52,22 @@ CREATE FUNCTION rowlog_upgrade.dependents() RETURNS TABLE (catalog regclass, obj
                       WHERE (m.classid, m.objid) IN ((dependent.classid, dependent.objid),
                                                      ('pg_class'::regclass, relation))) $$;
 
+-- Reading a constant such as '{1}'::my_domain[] runs the domain's checks, which are a user's code.
+-- So an object that uses a domain is read by its owner.  The owner of any other may lack the rights
+-- to define it anew.
+CREATE FUNCTION rowlog_upgrade.reader_of(catalog regclass, object oid, relation oid) RETURNS regrole
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE used (type) AS (
+        SELECT refobjid FROM pg_depend WHERE (classid, objid, refclassid) = (catalog, object, 'pg_type'::regclass)
+        UNION
+        SELECT part FROM used JOIN pg_type t ON t.oid = type,
+            LATERAL (SELECT typelem UNION SELECT atttypid FROM pg_attribute WHERE attrelid = typrelid
+                     UNION SELECT rngsubtype FROM pg_range WHERE t.oid IN (rngtypid, rngmultitypid)) AS parts (part))
+    SELECT CASE WHEN NOT EXISTS (SELECT FROM used JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
+                THEN quote_ident(current_user)::regrole::oid
+                WHEN relation IS NULL THEN (SELECT proowner FROM pg_proc WHERE oid = object)
+                ELSE (SELECT relowner FROM pg_class WHERE oid = relation) END::regrole $$;
+
 CREATE FUNCTION rowlog_upgrade.save_view(rule oid, view regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -84,7 +101,7 @@ BEGIN
     base_name := CASE WHEN used_functions @> '{entry_weight,entry_raw_data}' AND width = 26 THEN 'data_op_log'
                       WHEN used_functions @> '{entry_weight,entry_details}' AND width = 13 THEN 'transaction_details' END;
     INSERT INTO rowlog_upgrade.set_aside
-    VALUES (view, query, concat('SELECT ', nulls),
+    VALUES (rowlog_upgrade.reader_of('pg_rewrite', rule, view), view, query, concat('SELECT ', nulls),
             (SELECT refobjid FROM pg_depend
              WHERE (classid, objid, refclassid) = ('pg_rewrite'::regclass, rule, 'pg_class'::regclass)
                AND base_name IS NOT NULL AND rowlog.is_log(refobjid) LIMIT 1),
@@ -134,12 +151,13 @@ CREATE FUNCTION rowlog_upgrade.save_dependents() RETURNS void
     FROM rowlog_upgrade.dependents() JOIN pg_rewrite r ON (r.tableoid, r.oid) = (catalog, object)
     WHERE ev_type = '1';
 
-    INSERT INTO rowlog_upgrade.set_aside (definition, emptying)
-    SELECT commands.* FROM rowlog_upgrade.dependents(), rowlog_upgrade.commands_for(catalog, object) commands
+    INSERT INTO rowlog_upgrade.set_aside (reader, definition, emptying)
+    SELECT rowlog_upgrade.reader_of(catalog, object, relation), commands.*
+    FROM rowlog_upgrade.dependents(), rowlog_upgrade.commands_for(catalog, object) commands
     WHERE NOT EXISTS (SELECT FROM pg_rewrite r WHERE (r.tableoid, r.oid) = (catalog, object) AND ev_type = '1') $$;
 
 -- Gives one object a definition.  Returns whether that changed the type of a view's column.
-CREATE FUNCTION rowlog_upgrade.define(view regclass, definition text) RETURNS boolean
+CREATE FUNCTION rowlog_upgrade.define(reader regrole, view regclass, definition text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     path text := 'pg_catalog, pg_temp';
@@ -148,10 +166,10 @@ BEGIN
     LOOP
         BEGIN
             IF view IS NULL THEN
-                PERFORM rowlog_upgrade.run(format('SET LOCAL search_path = %s; %s', path, definition));
+                PERFORM rowlog_upgrade.run_as(reader, format('SET LOCAL search_path = %s; %s', path, definition));
             ELSE
                 PERFORM set_config('search_path', path, true);
-                retyped := rowlog_upgrade.redefine_view(view, definition);
+                retyped := rowlog_upgrade.redefine_view(view, definition, reader);
             END IF;
             RETURN retyped;
 
@@ -168,7 +186,7 @@ END $$;
 
 CREATE FUNCTION rowlog_upgrade.empty_dependents() RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp
-    AS 'SELECT rowlog_upgrade.define(view, emptying) FROM rowlog_upgrade.set_aside';
+    AS 'SELECT rowlog_upgrade.define(reader, view, emptying) FROM rowlog_upgrade.set_aside';
 
 CREATE FUNCTION rowlog_upgrade.restore_dependents() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -179,8 +197,8 @@ BEGIN
     WHERE s.log IS NOT NULL AND q.base_name = s.base_name;
 
     -- A view whose column changed its type changes those that read it, so go round until none does.
-    WHILE (SELECT bool_or(rowlog_upgrade.define(view, definition)) FROM rowlog_upgrade.set_aside
+    WHILE (SELECT bool_or(rowlog_upgrade.define(reader, view, definition)) FROM rowlog_upgrade.set_aside
            WHERE view IS NOT NULL AND log IS NULL) LOOP
     END LOOP;
-    PERFORM rowlog_upgrade.define(view, definition) FROM rowlog_upgrade.set_aside WHERE view IS NULL;
+    PERFORM rowlog_upgrade.define(reader, view, definition) FROM rowlog_upgrade.set_aside WHERE view IS NULL;
 END $$;

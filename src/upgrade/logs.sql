@@ -39,20 +39,17 @@ DECLARE
     -- A dropped table's OID goes back into rel, unless a table has it or will get it, as after a restore.
     new_rel text := format('CASE WHEN %L AND dropped_rel < %s::oid AND pg_table_is_visible(dropped_rel) IS NULL
                                  THEN dropped_rel ELSE rel::oid END', retype, 'rowlog_internal'::regnamespace::oid);
-
-    -- The log's constraints are checked again, and are its owner's code.
-    maker regrole := coalesce(
-        (SELECT l.relowner FROM pg_class l WHERE l.oid = log AND NOT EXISTS (
-            SELECT FROM rowlog_upgrade.family(log) member JOIN pg_class c ON c.oid = member
-            WHERE NOT pg_has_role(l.relowner, c.relowner, 'USAGE')
-               OR NOT has_schema_privilege(l.relowner, c.relnamespace, 'USAGE'))),
-        quote_ident(current_user)::regrole);
+    maker regrole := rowlog_internal.role_to_alter(log, 'rel');
 BEGIN
     IF (SELECT count(*) = 2 FROM pg_attribute
         WHERE attrelid = log AND (attname = 'dropped_rel' OR attname = 'rel' AND atttypid = 'regclass'::regtype)) THEN
-        EXECUTE format('INSERT INTO rowlog_upgrade.dropped
-                        SELECT $1, dropped_rel, %s, schema_name, table_name, min(coalesce(changed_at, stamp))
-                        FROM %s WHERE dropped_rel IS NOT NULL GROUP BY 2, 3, 4, 5', new_rel, log) USING log;
+        INSERT INTO rowlog_upgrade.dropped
+        SELECT log, dropped_rel, rel, schema_name, table_name, at
+        FROM jsonb_to_recordset(rowlog_upgrade.run_as(maker, format(
+            'SELECT jsonb_agg(d) FROM (
+                 SELECT dropped_rel, %s AS rel, schema_name, table_name, min(coalesce(changed_at, stamp)) AS at
+                 FROM %s WHERE dropped_rel IS NOT NULL GROUP BY 1, 2, 3, 4) d', new_rel, log))::jsonb)
+            AS d (dropped_rel oid, rel oid, schema_name text, table_name text, at timestamptz);
     END IF;
     IF retype THEN
         PERFORM rowlog_upgrade.run_as(maker, concat(

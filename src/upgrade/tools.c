@@ -6,15 +6,17 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
-#include "commands/extension.h"
 #include "commands/view.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
 #include "storage/lmgr.h"
 #include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/resowner.h"
 #include "utils/syscache.h"
@@ -22,12 +24,10 @@
 #include "ddl/ddl.h"
 #include "format/table_ref.h"
 #include "util/owner.h"
-#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_upgrade_lock);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_add_helper_triggers);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_recheck_table);
-PG_FUNCTION_INFO_V1(rowlog_upgrade_run_as);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_redefine_view);
 
 /* LOCK TABLE refuses a materialized view, and locks all that a plain one reads. */
@@ -77,34 +77,6 @@ rowlog_upgrade_recheck_table(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/*
- * Runs SQL on a user's objects.  Inside an extension's script the server would refuse to replace
- * them, and would make new ones part of the extension, which no dump has.
- */
-Datum
-rowlog_upgrade_run_as(PG_FUNCTION_ARGS)
-{
-	OwnerScope scope = owner_begin(PG_GETARG_OID(0), 0);
-	bool was_creating = creating_extension;
-	Sql *sql = sql_new();
-
-	sql_append(sql, "%s", text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	SPI_connect();
-	creating_extension = false;
-	PG_TRY();
-	{
-		sql_run(sql, false);
-	}
-	PG_FINALLY();
-	{
-		creating_extension = was_creating;
-	}
-	PG_END_TRY();
-	SPI_finish();
-	owner_end(scope);
-	PG_RETURN_VOID();
-}
-
 /* Makes a regclass column a table_ref, which is stored alike.  Returns false for other types. */
 static bool
 retype_column(Oid view, AttrNumber attnum, Oid new_type)
@@ -143,10 +115,15 @@ rowlog_upgrade_redefine_view(PG_FUNCTION_ARGS)
 {
 	Oid view = PG_GETARG_OID(0);
 	char *source = text_to_cstring(PG_GETARG_TEXT_PP(1));
-	Query *query =
-		parse_analyze_fixedparams(linitial(pg_parse_query(source)), source, NULL, 0, NULL);
+	OwnerScope scope = owner_switch_user(PG_GETARG_OID(2), 0);
+	Query *query;
 	bool retyped = false;
 	ListCell *cell;
+
+	/* The given role reads the query, under the caller's search_path. */
+	scope.settings_level = NewGUCNestLevel();
+	query = parse_analyze_fixedparams(linitial(pg_parse_query(source)), source, NULL, 0, NULL);
+	owner_end(scope);
 
 	LockRelationOid(view, AccessExclusiveLock);
 	foreach(cell, query->targetList)

@@ -7,12 +7,12 @@ CREATE FUNCTION rowlog_upgrade.add_helper_triggers(tbl oid) RETURNS boolean
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_add_helper_triggers';
 CREATE FUNCTION rowlog_upgrade.recheck_table(tbl oid) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_recheck_table';
-CREATE FUNCTION rowlog_upgrade.run_as(role regrole, commands text) RETURNS void
-    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_run_as';
-CREATE FUNCTION rowlog_upgrade.redefine_view(view regclass, query text) RETURNS boolean
+CREATE FUNCTION rowlog_upgrade.run_as(role regrole, commands text) RETURNS text
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_run_as';
+CREATE FUNCTION rowlog_upgrade.redefine_view(view regclass, query text, reader regrole) RETURNS boolean
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_redefine_view';
 
-CREATE FUNCTION rowlog_upgrade.run(commands text) RETURNS void
+CREATE FUNCTION rowlog_upgrade.run(commands text) RETURNS text
     LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp
     AS 'SELECT rowlog_upgrade.run_as(quote_ident(current_user)::regrole, commands)';
 
