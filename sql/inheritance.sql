@@ -42,6 +42,11 @@ INSERT INTO heirs_far.puppies VALUES ('p', 4, 'secret', 'pug');
 INSERT INTO heirs_far.cats VALUES ('c', 4, 'secret');
 :entries
 SELECT operation FROM rowlog.history('heirs_far.cats', 'c');
+
+-- The parent's calls do not reach a child's entries, and say so.
+SELECT count(*) FROM rowlog.history('animals', 'c');
+SELECT rowlog.erase('animals', 'c');
+SELECT rowlog.erase_column('animals', 'code') >= 0;
 TRUNCATE dogs;
 :entries
 

@@ -175,4 +175,27 @@ subtest 'ids that go back' => sub {
 		'0 1 2', 'a clock that steps back changes nothing');
 };
 
+subtest 'revert across ids that go back' => sub {
+	start_case('restarted_revert');
+	$db->run($_) for 'INSERT INTO t VALUES (1, 0)', q{SELECT setval('rowlog_id_seq', 1000)}, 'UPDATE t SET n = 1',
+	  q{SELECT setval('rowlog_id_seq', 10)}, 'UPDATE t SET n = 0';
+	like($db->error('SELECT rowlog.revert(entries => ARRAY[11, 1001])'), qr/^55000 .*sequence is set back/, 'is refused');
+	is($db->run('SELECT n FROM t'), 0, 'and changes nothing');
+};
+
+subtest 'a snapshot from before the log was rewritten' => sub {
+	start_case('rewritten');
+	$db->run('INSERT INTO t VALUES (1, 0)');
+	my $reader = session($node);
+	for my $call (q{history('t', 1)}, q{history_tree('t', 1)}, q{blame('t', 1)}, 'as_of(NULL::t, now())')
+	{
+		$reader->run('SET search_path = rewritten, public');
+		$reader->run('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+		$db->run('ALTER TABLE rowlog ADD extra float DEFAULT random(); ALTER TABLE rowlog DROP extra');
+		like($reader->error("SELECT * FROM rowlog.$call"), qr/^40001 .*after this snapshot was taken/, $call);
+		$reader->run('ROLLBACK');
+	}
+	is($reader->run(q{SELECT count(*) FROM rowlog.history('t', 1)}), 1, 'a new snapshot reads it');
+};
+
 done_testing();

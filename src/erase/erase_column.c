@@ -99,7 +99,7 @@ rowlog_erase_column(PG_FUNCTION_ARGS)
 								.subject = "all entries",
 								.detail = key_detail(self.eraser.columns)});
 	warn_of_keys(&self);
-	report_namesakes(table, sources);
+	report_left_out(table, sources);
 
 	timeline_close(table);
 	close_erased_logs(logs);

@@ -242,7 +242,7 @@ rowlog_blame(PG_FUNCTION_ARGS)
 					errdetail("These were its last values."));
 	}
 	report_key_change(blame.table, NOTICE);
-	report_namesakes(blame.table, rows->sources);
+	report_left_out(blame.table, rows->sources);
 	timeline_close(blame.table);
 	SPI_finish();
 	return (Datum) 0;

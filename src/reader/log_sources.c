@@ -4,7 +4,12 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "reader/log_sources.h"
 
@@ -18,6 +23,46 @@ is_kin(const Entry *entry, void *arg)
 
 	source->met_namesake |= kinship == KIN_NAMESAKE;
 	return kinship == KIN_OWN || (kinship == KIN_LEFTOVER && source->use == HISTORY_TO_ERASE);
+}
+
+/* Has the table another file now than in the active snapshot? */
+static bool
+has_newer_file(Oid relid)
+{
+	HeapTuple now = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple then;
+	bool differs;
+
+	if (!HeapTupleIsValid(now) ||
+		TransactionIdPrecedes(HeapTupleHeaderGetXmin(now->t_data), GetActiveSnapshot()->xmin) ||
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(now->t_data)))
+		return false;
+	catalog = table_open(RelationRelationId, AccessShareLock);
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, GetActiveSnapshot(), 1, &key);
+	then = systable_getnext(scan);
+	differs = HeapTupleIsValid(then) && ((Form_pg_class) GETSTRUCT(then))->relfilenode !=
+											((Form_pg_class) GETSTRUCT(now))->relfilenode;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return differs;
+}
+
+/* A table that DDL rewrote, as the upgrade may a log, looks empty to an older snapshot. */
+static void
+refuse_rewritten_log(Oid log)
+{
+	ListCell *cell;
+
+	foreach(cell, storage_tables_of(log))
+		if (has_newer_file(lfirst_oid(cell)))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("log %s was truncated or rewritten after this snapshot was taken",
+						   qualified_name(log)),
+					errhint("Try again in a new transaction."));
 }
 
 /* A List of LogSource, the oldest log first.  It lasts as long as the current memory context. */
@@ -40,6 +85,8 @@ log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use)
 							   .accept = is_kin, .accept_arg = source},
 							  .lineage = table->lineage,
 							  .use = use};
+		if (use == HISTORY_TO_READ)
+			refuse_rewritten_log(lfirst_oid(cell));
 		source->chain = row_chain_open(&source->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
 		sources = lappend(sources, source);
 	}
@@ -72,9 +119,23 @@ require_all_entries(const Timeline *table, List *sources)
 	}
 }
 
-/* Call this after reading. */
+/* A query of the table shows its children's rows too, so the caller may expect their entries. */
+static void
+report_inheritance_children(const Timeline *table)
+{
+	List *children = inheritance_children_of(table->relid);
+
+	if (children != NIL)
+		ereport(WARNING,
+				errmsg("entries of the inheritance children of %s are left out", table->name),
+				errdetail("Each child's rows are logged under its own name."),
+				errhint("Make the same call for each child, such as %s.",
+						qualified_name(linitial_oid(children))));
+}
+
+/* Warns of entries that the caller may take for the table's.  Call this after reading. */
 void
-report_namesakes(const Timeline *table, List *sources)
+report_left_out(const Timeline *table, List *sources)
 {
 	List *logs = NIL;
 	bool met = false;
@@ -85,6 +146,7 @@ report_namesakes(const Timeline *table, List *sources)
 		logs = lappend_oid(logs, ((LogSource *) lfirst(cell))->filter.log);
 		met |= ((LogSource *) lfirst(cell))->met_namesake;
 	}
+	report_inheritance_children(table);
 	if (met || lineage_namesakes_have_other_logs(table->lineage, logs))
 		ereport(WARNING,
 				errmsg("entries of a dropped table that had the same name as %s are left out",

@@ -24,6 +24,6 @@ typedef struct LogSource
 extern List *log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use);
 extern void require_log_sources(const Timeline *table, List *sources);
 extern void require_all_entries(const Timeline *table, List *sources);
-extern void report_namesakes(const Timeline *table, List *sources);
+extern void report_left_out(const Timeline *table, List *sources);
 
 #endif

@@ -175,7 +175,7 @@ row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 	foreach(cell, finders)
 		histories = lappend(histories, history_of(lfirst(cell)));
 	report_key_change(table, use == HISTORY_TO_ERASE ? WARNING : NOTICE);
-	report_namesakes(table, sources);
+	report_left_out(table, sources);
 	return histories;
 }
 

@@ -628,7 +628,7 @@ row_tree(Timeline *table, Span key, List *histories, const TreeRequest *request)
 		TableRows *rows = ((TreeTable *) lfirst(cell))->rows;
 
 		if (rows != NULL)
-			report_namesakes(rows->table, rows->sources);
+			report_left_out(rows->table, rows->sources);
 	}
 	foreach(cell, tree.members)
 		branches = add_branches(branches, lfirst(cell));
