@@ -19,6 +19,11 @@ cmp_ok($new->pg_version, '>', $old->pg_version, 'the versions differ');
 $old->start;
 my $times = fill_archive($old);
 my $digest = $old->safe_psql('shop', 'SELECT rowlog.seal()');
+my $packed = 'SELECT count(*), sum(length(data_new::text)) FROM packed';
+$old->safe_psql('shop', $_)
+  for q{SELECT rowlog.create_log('packed', packed => true); CREATE TABLE bulk (id integer PRIMARY KEY)},
+  q{SELECT rowlog.enable('bulk', 'rowlog=>packed'); INSERT INTO bulk SELECT generate_series(1, 1000)};
+my $packed_entries = $old->safe_psql('shop', $packed);
 my $expected = answers($old, 'shop', $times);
 $old->stop;
 
@@ -35,5 +40,11 @@ $new->start;
 answers_ok($new, 'shop', $times, $expected);
 logging_goes_on_ok($new, 'shop');
 whole_ok($new, 'shop', $_, 'the seals hold') for $digest, $new->safe_psql('shop', 'SELECT rowlog.seal()');
+
+is($new->safe_psql('shop', $packed), $packed_entries, 'a packed log has its entries');
+is( $new->safe_psql(
+		'shop', q{ALTER TABLE rowlog RENAME TO trail; ALTER TABLE packed RENAME TO dense;
+		          SELECT count(*) FROM pg_class WHERE relname IN ('trail_seals', 'trail_receipts', 'dense_packs')}),
+	3, 'side tables still follow their log');
 
 done_testing();

@@ -47,6 +47,22 @@ for ([ '-T big', 'kept - other.t', 2 ], [ '-N other', 'kept big -', 1 ])
 	$copy->dbh->disconnect;
 }
 
+subtest "a log in dklab's form, once its rel is a table_ref" => sub {
+	$node->safe_psql('postgres', 'CREATE DATABASE dklab; CREATE DATABASE dklab_copy');
+	$node->safe_psql('dklab', <<'SQL');
+CREATE EXTENSION rowlog CASCADE;
+CREATE TABLE rowlog (id bigserial, stamp timestamptz, author bigint, rel regclass, data_old hstore, data_new hstore,
+                     operation rowlog.enum_tg_op, pk bigint);
+CREATE TABLE big (id integer PRIMARY KEY);
+SELECT rowlog.enable('big');
+INSERT INTO big VALUES (1);
+ALTER TABLE rowlog ALTER rel TYPE rowlog.table_ref;
+INSERT INTO big VALUES (2);
+SQL
+	$node->safe_psql('dklab_copy', (run_command([ qw(pg_dump -T big), $node->connstr('dklab') ]))[0]);
+	is($node->safe_psql('dklab_copy', 'SELECT rel, pk FROM rowlog ORDER BY id'), "-|1\n-|2", 'is restored without its table');
+};
+
 subtest 'DROP TABLE' => sub {
 	my %wal;
 	for my $count (0, 20_000)
