@@ -23,6 +23,9 @@
 #include "config/log_table.h"
 #include "ddl/ddl.h"
 #include "journal/removed_revisions.h"
+#include "reader/id_scan.h"
+#include "util/owner.h"
+#include "util/sql.h"
 
 PG_FUNCTION_INFO_V1(rowlog_removal);
 
@@ -30,9 +33,10 @@ PG_FUNCTION_INFO_V1(rowlog_removal);
 typedef struct Remover
 {
 	Oid log;
-	int clock;	  /* the attribute number of changed_at */
-	int revision; /* of revision_id */
-	int id;		  /* and of id, if this is a default partition; see moved_entries.c */
+	int clock;	   /* the attribute number of changed_at */
+	int revision;  /* of revision_id */
+	int id;		   /* and of id */
+	bool may_move; /* this is a default partition; see moved_entries.c */
 } Remover;
 
 static int
@@ -47,7 +51,8 @@ static Remover
 remover_for(Oid log, Relation rel)
 {
 	return (Remover){log, attnum_if_typed(rel, "changed_at", TIMESTAMPTZOID),
-					 attnum_if_typed(rel, "revision_id", TEXTOID)};
+					 attnum_if_typed(rel, "revision_id", TEXTOID),
+					 attnum_if_typed(rel, "id", INT8OID)};
 }
 
 static bool
@@ -67,26 +72,59 @@ revision_list_of(const Remover *remover, TupleTableSlot *entry)
 	return removed_revision_list(isnull ? NULL_SPAN : span_of_text(id));
 }
 
-/* An entry without a clock time is older than the full log, and going back never reaches it. */
+static NullableDatum
+column_of(TupleTableSlot *entry, int attnum)
+{
+	NullableDatum column = {.isnull = true};
+
+	if (attnum != InvalidAttrNumber)
+		column.value = slot_getattr(entry, attnum, &column.isnull);
+	return column;
+}
+
+/*
+ * An entry without a clock time is older than the full log.  Going back never reaches it, but the
+ * feed gives it.
+ */
 static void
 record_entry(const Remover *remover, TupleTableSlot *entry)
 {
-	bool isnull = true;
-	Datum clock = remover->clock ? slot_getattr(entry, remover->clock, &isnull) : 0;
-	Datum id;
+	NullableDatum clock = column_of(entry, remover->clock);
+	NullableDatum id = column_of(entry, remover->id);
+	bool has_time = !clock.isnull && DatumGetTimestampTz(clock.value) != 0;
 
-	if (isnull || DatumGetTimestampTz(clock) == 0)
+	if (remover->clock == InvalidAttrNumber)
 		return;
-	journal_append_at_commit((JournalRow){.rel = remover->log,
-										  .event = JOURNAL_REMOVE,
-										  .at = DatumGetTimestampTz(clock),
-										  .subject = revision_list_of(remover, entry)});
-	isnull = true;
-	id = remover->id ? slot_getattr(entry, remover->id, &isnull) : 0;
-	if (isnull)
+	journal_append_at_commit(
+		(JournalRow){.rel = remover->log,
+					 .event = JOURNAL_REMOVE,
+					 .at = has_time ? DatumGetTimestampTz(clock.value) : DT_NOBEGIN,
+					 .subject = revision_list_of(remover, entry),
+					 .has_last_id = !id.isnull,
+					 .last_id = DatumGetInt64(id.value)});
+	if (!remover->may_move || id.isnull)
 		note_entry_lost(remover->log);
-	else
-		note_entry_may_return(remover->log, id, clock);
+	else if (has_time)
+		note_entry_may_return(remover->log, id.value, clock.value);
+}
+
+/* Reads as the owner, since whoever may truncate a log need not be allowed to. */
+static void
+record_truncation(const Remover *remover)
+{
+	JournalRow row = {.rel = remover->log, .event = JOURNAL_REMOVE};
+	OwnerScope scope = owner_begin(relation_owner(remover->log), SECURITY_NOFORCE_RLS);
+
+	SPI_connect();
+	PushActiveSnapshot(GetLatestSnapshot());
+	row.has_last_id = remover->id != InvalidAttrNumber &&
+					  pg_class_aclcheck(remover->log, GetUserId(), ACL_SELECT) == ACLCHECK_OK;
+	if (row.has_last_id)
+		row.last_id = highest_id(remover->log);
+	PopActiveSnapshot();
+	SPI_finish();
+	owner_end(scope);
+	journal_append(row);
 }
 
 static void
@@ -170,8 +208,7 @@ rowlog_removal(PG_FUNCTION_ARGS)
 	{
 		remover = MemoryContextAlloc(fcinfo->flinfo->fn_mcxt, sizeof(Remover));
 		*remover = remover_for(root_of(RelationGetRelid(data->tg_relation)), data->tg_relation);
-		if (is_default_partition(data->tg_relation))
-			remover->id = attnum_if_typed(data->tg_relation, "id", INT8OID);
+		remover->may_move = is_default_partition(data->tg_relation);
 		fcinfo->flinfo->fn_extra = remover;
 	}
 
@@ -180,6 +217,6 @@ rowlog_removal(PG_FUNCTION_ARGS)
 	else if (remover->log != RelationGetRelid(data->tg_relation))
 		record_entries_of(remover->log, RelationGetRelid(data->tg_relation));
 	else if (data->tg_relation->rd_rel->relpersistence != RELPERSISTENCE_TEMP)
-		journal_append((JournalRow){.rel = remover->log, .event = JOURNAL_REMOVE});
+		record_truncation(remover);
 	return PointerGetDatum(NULL);
 }

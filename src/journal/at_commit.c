@@ -40,6 +40,8 @@ merge_pending(const JournalRow *row, SubTransactionId subxact)
 			MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
 			known->row.at = Max(known->row.at, row->at);
+			known->row.has_last_id &= row->has_last_id;
+			known->row.last_id = Max(known->row.last_id, row->last_id);
 			if (row->event == JOURNAL_REMOVE)
 				known->row.subject = merge_removed_revisions(known->row.subject, row->subject);
 			MemoryContextSwitchTo(caller);

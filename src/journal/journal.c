@@ -104,6 +104,8 @@ read_row(HeapTuple tuple, TupleDesc desc)
 	row->at = DatumGetTimestampTz(values[COL_AT]);
 	row->subject = text_or_null(values, isnull, COL_SUBJECT);
 	row->detail = text_or_null(values, isnull, COL_DETAIL);
+	row->has_last_id = row->event == JOURNAL_REMOVE && row->detail != NULL;
+	row->last_id = row->has_last_id ? strtoi64(row->detail, NULL, 10) : 0;
 	row->other = DatumGetObjectId(values[COL_OTHER]);
 	row->login_role = text_or_null(values, isnull, COL_LOGIN_ROLE);
 	row->transaction_id = DatumGetInt64(values[COL_TRANSACTION_ID]);
@@ -390,7 +392,8 @@ journal_append(JournalRow row)
 	values[COL_AT] = TimestampTzGetDatum(row.at != 0 ? row.at : now);
 	set_text(values, isnull, COL_EVENT, event_names[row.event]);
 	set_text(values, isnull, COL_SUBJECT, row.subject);
-	set_text(values, isnull, COL_DETAIL, row.detail);
+	set_text(values, isnull, COL_DETAIL,
+			 row.has_last_id ? psprintf(INT64_FORMAT, row.last_id) : row.detail);
 	values[COL_OTHER] = ObjectIdGetDatum(row.other);
 	isnull[COL_OTHER] = !OidIsValid(row.other);
 	set_text(values, isnull, COL_LOGIN_ROLE, GetUserNameFromId(GetSessionUserId(), false));

@@ -46,6 +46,8 @@ typedef struct JournalRow
 	const char *subject;
 	const char *detail;
 	Oid other;
+	bool has_last_id; /* of JOURNAL_REMOVE: the highest id that went, stored as its detail */
+	int64 last_id;
 
 	/* journal_append() fills in the rest. */
 	const char *login_role;

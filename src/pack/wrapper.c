@@ -13,6 +13,7 @@
 #include "executor/executor.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "config/side_tables.h"
 #include "journal/journal.h"
@@ -20,6 +21,7 @@
 #include "pack/planner.h"
 #include "pack/pushdown.h"
 #include "pack/scan.h"
+#include "pack/search.h"
 
 PG_FUNCTION_INFO_V1(rowlog_pack_wrapper);
 PG_FUNCTION_INFO_V1(rowlog_pack_removal);
@@ -210,17 +212,40 @@ rowlog_pack_wrapper(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(routine);
 }
 
+/* 0 if there is no pack. */
+static int64
+highest_packed_id(Oid log)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	PackTables *tables = pack_tables_open(log, AccessShareLock, snapshot);
+	PackSearch *search = pack_search_begin(tables, NIL, BackwardScanDirection);
+	PackSummary summary;
+	int64 id = 0;
+
+	if (pack_search_next(search, &summary))
+		id = summary.bounds[pack_bounds_position(LOG_ID)].high;
+	pack_search_end(search);
+	pack_tables_close(tables);
+	UnregisterSnapshot(snapshot);
+	return id;
+}
+
 /* Deleting from a pack table loses entries, so going back must not pass this moment. */
 Datum
 rowlog_pack_removal(PG_FUNCTION_ARGS)
 {
-	Oid log;
+	TriggerData *data = (TriggerData *) fcinfo->context;
+	JournalRow row = {.event = JOURNAL_REMOVE};
 
 	if (!CALLED_AS_TRIGGER(fcinfo))
 		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("rowlog_internal.t_rowlog_pack_removal must be called as a trigger"));
-	log = side_table_log(RelationGetRelid(((TriggerData *) fcinfo->context)->tg_relation));
-	if (OidIsValid(log))
-		journal_append((JournalRow){.rel = log, .event = JOURNAL_REMOVE});
+	row.rel = side_table_log(RelationGetRelid(data->tg_relation));
+	if (!OidIsValid(row.rel))
+		return PointerGetDatum(NULL);
+	row.has_last_id = TRIGGER_FIRED_BY_TRUNCATE(data->tg_event);
+	if (row.has_last_id)
+		row.last_id = highest_packed_id(row.rel);
+	journal_append(row);
 	return PointerGetDatum(NULL);
 }

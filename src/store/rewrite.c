@@ -372,11 +372,14 @@ remove_packed(Oid log, TimestampTz before, Datum spared_stamps, RemovedEntries s
 	pack_tables_close(tables);
 	CommandCounterIncrement();
 
-	if (remover.newest != 0)
-		journal_append_at_commit((JournalRow){.rel = log,
-											  .event = JOURNAL_REMOVE,
-											  .at = remover.newest,
-											  .subject = remover.revisions});
+	if (remover.removed.count > so_far.count)
+		journal_append_at_commit(
+			(JournalRow){.rel = log,
+						 .event = JOURNAL_REMOVE,
+						 .at = remover.newest != 0 ? remover.newest : DT_NOBEGIN,
+						 .subject = remover.revisions,
+						 .has_last_id = true,
+						 .last_id = remover.removed.last_id});
 	return remover.removed;
 }
 
