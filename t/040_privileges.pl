@@ -89,6 +89,7 @@ my @matrix = (
 	[ 'rowlog.history', q{SELECT rowlog.history('app.t', 1)},       'reader keeper tenant', 'reader keeper' ],
 	[ 'rowlog.history_tree', q{SELECT rowlog.history_tree('app.t', 1)}, 'reader keeper tenant', 'reader keeper' ],
 	[ 'rowlog.blame',   q{SELECT rowlog.blame('app.t', 1)},         'keeper',               'keeper' ],
+	[ 'rowlog.feed',    'SELECT rowlog.feed()',                     'keeper',               'keeper' ],
 	[ 'rowlog.changes', q{SELECT rowlog.changes('app.t', now())},   'keeper',               '' ],
 	[ 'rowlog.as_of',   'SELECT rowlog.as_of(NULL::app.t, now())', 'keeper',               'keeper' ],
 	[   'rowlog.as_of', 'GIVEN ALTER TABLE rowlog DISABLE ROW LEVEL SECURITY THEN SELECT rowlog.as_of(NULL::app.t, now())',

@@ -32,6 +32,7 @@
 #include "utils/wait_event.h"
 
 #include "reader/final.h"
+#include "reader/id_scan.h"
 #include "util/catalog.h"
 #include "util/sql.h"
 #include "util/subtransaction.h"
@@ -344,20 +345,35 @@ final_id_wait(Oid log, const char *caller)
 	return horizon.id;
 }
 
+typedef struct UnbrokenRun
+{
+	int64 end;
+	int64 room;
+} UnbrokenRun;
+
+static bool
+extend_run(int64 id, int64 transaction_id, TimestampTz stamp, void *arg)
+{
+	UnbrokenRun *run = arg;
+
+	if (id > run->end + 1)
+		return false;
+	run->end = id;
+	return --run->room > 0;
+}
+
 /* Committed ids that follow a final one without a hole are final too, whoever is writing. */
 static int64
 end_of_unbroken_run(Oid log, int64 after, int64 limit)
 {
-	Sql *sql = sql_new();
+	UnbrokenRun run = {after, limit};
 
-	sql_parameter(sql, INT8OID, Int64GetDatum(after));
-	sql_parameter(sql, INT8OID, Int64GetDatum(limit));
-	sql_append(sql,
-			   "SELECT max(id)::bigint FROM (SELECT id, dense_rank() OVER (ORDER BY id) AS place"
-			   " FROM (SELECT id FROM %s WHERE id > $1 ORDER BY id LIMIT $2) next) numbered"
-			   " WHERE id - place = $1",
-			   qualified_name(log));
-	return query_id(sql, after);
+	if (limit == 0)
+		return after;
+	SPI_connect();
+	each_id_from(log, after + 1, extend_run, &run);
+	SPI_finish();
+	return run.end;
 }
 
 /*

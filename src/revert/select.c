@@ -194,10 +194,6 @@ undoer_of(const Selection *selection, Oid relid)
 	elog(ERROR, "table %u was not among those of the chosen entries", relid);
 }
 
-/*
- * Commands give the order, except where a BEFORE trigger freed a key for the command that
- * fired it.  The steps at that key show it, and those entries go ahead of the command.
- */
 static void
 sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, bool starts_key,
 		   MemoryContext per_entry)
@@ -214,9 +210,8 @@ sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, b
 	{
 		const Step *step = &group->steps[i];
 		const Entry *entry = step->entry;
+		int64 place = step_place(step, deferrable_key, &latest);
 		StringInfo record;
-
-		latest = deferrable_key ? entry->command : Min(latest, entry->command);
 
 		/* A key change comes once more, at the key that it left. */
 		if (step->move == MOVE_ENTER && entry_changes_key(entry))
@@ -225,7 +220,7 @@ sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, b
 		/* The complement of a number sorts the other way. */
 		record = record_new();
 		record_put_sortable(record, ~*last_id);
-		record_put_sortable(record, ~(latest * 2 - (latest < entry->command)));
+		record_put_sortable(record, ~place);
 		record_put_sortable(record, ~entry->command);
 		record_put_sortable(record, ~entry->id);
 		pq_sendbyte(record, step->uncertain);
