@@ -96,8 +96,11 @@ DROP TABLE w.session_plain, w.copied, w.selected, w.empty, w.executed, w.visits,
 CREATE TABLE w.parted (id int PRIMARY KEY, note text) PARTITION BY LIST (id);
 SELECT rowlog.enable('w.parted', 'mask=>note');
 CREATE TABLE w.parted_1 PARTITION OF w.parted FOR VALUES IN (1);
+BEGIN;
 CREATE TABLE w.parted_2 (LIKE w.parted);
 ALTER TABLE w.parted ATTACH PARTITION w.parted_2 FOR VALUES IN (2);
+COMMIT;
+SELECT count(*) FROM rowlog.gaps WHERE schema_name = 'w' AND table_name ~ '^parted';
 INSERT INTO w.parted VALUES (1, 'secret'), (2, 'secret');
 ALTER TABLE w.parted DETACH PARTITION w.parted_1;
 DELETE FROM w.parted_1;

@@ -214,18 +214,6 @@ strings_argument(FunctionCallInfo fcinfo, int position, const char *name)
 	return text_array_to_list(PG_GETARG_DATUM(position));
 }
 
-/* LIKE would notice only when a name matches up to that point, in the middle of someone's DDL. */
-static void
-check_pattern(const char *pattern)
-{
-	for (const char *c = pattern; *c != '\0'; c++)
-		if (*c == '\\' && *++c == '\0')
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_ESCAPE_SEQUENCE),
-				errmsg("pattern \"%s\" of except_tables ends with an escape character", pattern),
-				errhint("Write a backslash in a name as two."));
-}
-
 /* What would keep every table from being logged is an error now, rather than a warning later. */
 static void
 check_watch(const Watch *watch)
@@ -242,7 +230,11 @@ check_watch(const Watch *watch)
 				errmsg("schema %s cannot be watched", quote_identifier(schema)),
 				errdetail("It is temporary, or belongs to the server or to rowlog."));
 	foreach(cell, watch->except_tables)
-		check_pattern(lfirst(cell));
+		if (!is_like_pattern(lfirst(cell)))
+			ereport(ERROR, errcode(ERRCODE_INVALID_ESCAPE_SEQUENCE),
+					errmsg("pattern \"%s\" of except_tables ends with an escape character",
+						   (char *) lfirst(cell)),
+					errhint("Write a backslash in a name as two."));
 	if (OidIsValid(log_lookup(log)))
 		log_describe(log_lookup(log));
 	else if (!log_is_yet_to_come(args, watch->schema))

@@ -22,6 +22,7 @@ typedef struct Watch
 extern Watch *watch_find(Oid schema);
 extern List *all_watches(void);
 extern Oid watch_stray_owner(Oid schema);
+extern bool is_like_pattern(const char *pattern);
 extern bool watch_excepts(const Watch *watch, const char *table_name);
 extern void watch_store(const Watch *watch);
 extern void watch_remove(Oid schema);

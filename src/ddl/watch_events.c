@@ -7,10 +7,11 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
 #include "commands/extension.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
-#include "storage/lmgr.h"
+#include "storage/bufmgr.h"
 #include "tcop/deparse_utility.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -23,6 +24,7 @@
 #include "ddl/succession.h"
 #include "ddl/watch.h"
 #include "journal/coverage.h"
+#include "util/owner.h"
 #include "util/sql.h"
 #include "util/subtransaction.h"
 
@@ -177,9 +179,11 @@ child_created(const Watch *watch, Oid relid)
 }
 
 static void
-table_created(const Watch *watch, const Node *statement, Oid relid)
+table_created(const Node *statement, Oid relid)
 {
-	if (!is_watchable(relid))
+	Watch *watch = watch_over(relid);
+
+	if (watch == NULL || !is_watchable(relid))
 		return;
 	if (has_logging_trigger(relid))
 	{
@@ -274,6 +278,27 @@ table_arrived(Oid relid, const char *old_name)
 						quote_literal_cstr(qualified_name(relid))));
 }
 
+/* An empty table of this transaction's was never a table to anyone else, and so has had no gap. */
+static void
+forget_if_unused(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	JournalRow *last = journal_last_row(relid);
+	bool unused = last != NULL && rel->rd_createSubid != InvalidSubTransactionId &&
+				  rel->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(rel) == 0;
+	OwnerScope scope;
+	Sql *sql = sql_new();
+
+	table_close(rel, NoLock);
+	if (!unused)
+		return;
+	scope = owner_begin(BOOTSTRAP_SUPERUSERID, 0);
+	sql_parameter(sql, INT8OID, Int64GetDatum(last->table_id));
+	sql_append(sql, "DELETE FROM rowlog.journal WHERE table_id = $1");
+	sql_run(sql, false);
+	owner_end(scope);
+}
+
 /*
  * Tools make a partition as a table, which the watch logs, and then attach it.  From then on it
  * goes with its parent, whose triggers have the same names.  If it hides more than the parent does,
@@ -306,6 +331,7 @@ before_attach(AlterTableStmt *statement)
 	sql_parameter(sql, REGCLASSOID, ObjectIdGetDatum(partition));
 	sql_append(sql, "SELECT rowlog_internal.drop_triggers($1, '{}')");
 	sql_run(sql, false);
+	forget_if_unused(partition);
 }
 
 /* It lost its copies of the parent's triggers, and goes on as a table of its own. */
@@ -449,12 +475,12 @@ static void
 watch_command_ended(Node *statement)
 {
 	const RangeVar *created = name_created_by(statement);
-	Watch *watch = created ? watch_find(RangeVarGetCreationNamespace(created)) : NULL;
 	Oid old_schema;
 	Oid relid;
 
-	if (watch != NULL)
-		table_created(watch, statement, table_of_command(nodeTag(statement), &old_schema));
+	/* Listing the command's objects costs more than this test. */
+	if (created != NULL && watch_find(RangeVarGetCreationNamespace(created)) != NULL)
+		table_created(statement, table_of_command(nodeTag(statement), &old_schema));
 	else if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->relation != NULL &&
 			 ((RenameStmt *) statement)->subname == NULL)
 		table_arrived(table_of_command(T_RenameStmt, &old_schema),

@@ -108,13 +108,24 @@ watch_stray_owner(Oid schema)
 			   : InvalidOid;
 }
 
+/* LIKE would raise its error only when a name matches up to that point, in someone else's query. */
+bool
+is_like_pattern(const char *pattern)
+{
+	for (const char *c = pattern; *c != '\0'; c++)
+		if (*c == '\\' && *++c == '\0')
+			return false;
+	return true;
+}
+
 bool
 watch_excepts(const Watch *watch, const char *table_name)
 {
 	ListCell *cell;
 
 	foreach(cell, watch->except_tables)
-		if (DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
+		if (is_like_pattern(lfirst(cell)) &&
+			DatumGetBool(DirectFunctionCall2Coll(textlike, C_COLLATION_OID,
 												 CStringGetTextDatum(table_name),
 												 CStringGetTextDatum(lfirst(cell)))))
 			return true;
