@@ -61,6 +61,13 @@ sub remaining
 	return map { $_->{heading} } grep { !$_->{taken} && $_->{language} eq 'sql' } @{ $self->{blocks} };
 }
 
+# The language of each block that was not taken yet, under one heading or all.
+sub languages_under
+{
+	my ($self, $heading) = @_;
+	return map { $_->{language} } grep { !$_->{taken} && $_->{heading} eq ($heading // $_->{heading}) } @{ $self->{blocks} };
+}
+
 sub all_run_ok
 {
 	my ($self) = @_;
