@@ -128,6 +128,9 @@ my @matrix = (
 		q{complete_log('rowlog')}, q{create_views('rowlog')}, q{create_view('rowlog', 'v', 'TABLE public.rowlog')}),
 	[ 'rowlog_internal.complete_columns', q{GIVEN ALTER TABLE rowlog DROP op_type CASCADE THEN SELECT rowlog_internal.complete_columns('rowlog')}, 'keeper' ],
 	[ 'rowlog_internal.complete_indexes', q{GIVEN DROP INDEX rowlog_old_pk_idx THEN SELECT rowlog_internal.complete_indexes('rowlog')}, 'keeper' ],
+	[ 'rowlog.partition_log', q{SELECT rowlog.partition_log('rowlog', now() + '1 day')}, 'keeper' ],
+	[ 'rowlog_internal.check_partitionable', q{SELECT rowlog_internal.check_partitionable('rowlog')}, $all ],
+	[ 'rowlog_internal.prepare_partitioning', q{SELECT rowlog_internal.prepare_partitioning('rowlog', now(), 'public.a', 'b')}, 'keeper' ],
 	[ 'rowlog_internal.add_log_policies', q{SELECT rowlog_internal.add_log_policies('rowlog')}, 'keeper' ],
 	[   'rowlog_internal.drop_log_policies',
 		q{GIVEN SELECT rowlog_internal.add_log_policies('rowlog') THEN SELECT rowlog_internal.drop_log_policies('rowlog')}, 'keeper'
