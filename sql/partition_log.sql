@@ -9,6 +9,7 @@ ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 SELECT rowlog.enable('t', 'rowlog=>"My Log"');
 INSERT INTO t VALUES (1, 1);
 SELECT now() AS earlier, rowlog.seal('"My Log"') AS digest \gset
+SELECT bookmark FROM rowlog.feed(log => '"My Log"') \gset
 
 SELECT rowlog.partition_log('"My Log"', '2000-01-01');
 SELECT rowlog.partition_log('"My Log"', 'infinity');
@@ -21,6 +22,7 @@ SELECT policyname FROM pg_policies WHERE tablename = 'My Log' ORDER BY 1;
 SELECT count(*) FROM "My Log_transaction_details";
 SELECT log, warnings FROM rowlog.status WHERE rel = 't'::regclass;
 SELECT * FROM rowlog.as_of(NULL::t, :'earlier');
+SELECT id, operation FROM rowlog.feed(:'bookmark', log => '"My Log"');
 SELECT ok, finding FROM rowlog.verify('"My Log"', :'digest');
 
 SET client_min_messages = warning;
