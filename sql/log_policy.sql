@@ -104,6 +104,46 @@ INSERT INTO closed VALUES (1, 'a'), (2, 'b'), (3, 'c');
 SELECT rowlog.create_log('parted');
 SELECT tbl, seen(tbl) FROM unnest('{parted,parted_1,parted_2,parted_3}'::regclass[]) tbl;
 
+-- One trigger that makes its own log, and a migration that has a dump's settings.
+CREATE SCHEMA log_policy_one;
+CREATE TABLE log_policy_one.t (id integer PRIMARY KEY, v text);
+ALTER TABLE log_policy_one.t ENABLE ROW LEVEL SECURITY;
+CREATE TRIGGER t AFTER INSERT ON log_policy_one.t FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud();
+INSERT INTO log_policy_one.t VALUES (1, 'secret');
+SELECT seen('log_policy_one.rowlog');
+DROP SCHEMA log_policy_one CASCADE;
+CREATE TABLE migrated (id integer PRIMARY KEY, v text);
+SELECT rowlog.create_log('migrated_log'), rowlog.enable('migrated', 'rowlog=>migrated_log');
+INSERT INTO migrated VALUES (1, 'secret');
+BEGIN;
+SET LOCAL check_function_bodies = off;
+SET LOCAL row_security = off;
+ALTER TABLE migrated ENABLE ROW LEVEL SECURITY;
+ALTER TABLE parted DETACH PARTITION parted_3;
+CREATE TABLE parted_4 PARTITION OF parted DEFAULT;
+COMMIT;
+INSERT INTO closed VALUES (4, 'd');
+SELECT seen('migrated_log'), seen('parted_4');
+
+-- A stranger can neither give a log row security nor take its policies away.
+SELECT rowlog.create_log('bare');
+SET ROLE regress_policy_friend;
+CREATE TEMP TABLE migrated_log (id integer PRIMARY KEY);
+INSERT INTO migrated_log VALUES (1);
+BEGIN;
+ALTER TABLE migrated_log ENABLE ROW LEVEL SECURITY,
+    ALTER id TYPE bigint USING length(set_config('search_path', 'log_policy, pg_temp', true));
+COMMIT;
+DROP TABLE pg_temp.migrated_log;
+CREATE TABLE strangers (id integer PRIMARY KEY);
+ALTER TABLE strangers ENABLE ROW LEVEL SECURITY;
+SET check_function_bodies = off;
+CREATE TRIGGER t AFTER INSERT ON strangers FOR EACH ROW EXECUTE FUNCTION rowlog.t_rowlog_aiud('rowlog=>bare');
+RESET check_function_bodies;
+RESET ROLE;
+SELECT relname, relrowsecurity, (SELECT count(*) FROM pg_policy WHERE polrelid = c.oid)
+FROM pg_class c WHERE oid IN ('bare'::regclass, 'migrated_log'::regclass) ORDER BY 1;
+
 DROP SCHEMA log_policy CASCADE;
 DROP ROLE regress_policy_owner, regress_policy_keeper, regress_policy_granted, regress_policy_friend,
     regress_policy_all, regress_policy_both;

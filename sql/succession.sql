@@ -127,6 +127,39 @@ SELECT rowlog.enable('blue');
 INSERT INTO blue VALUES (2, 'fresh');
 SELECT story('blue', 2);
 
+-- A table that becomes a partition hands its history to its parent, logged before that or after.
+CREATE TABLE events (id integer PRIMARY KEY, v text);
+SELECT rowlog.enable('events');
+INSERT INTO events VALUES (1, 'whole');
+BEGIN;
+ALTER TABLE events RENAME TO events_old;
+CREATE TABLE events (id integer PRIMARY KEY, v text) PARTITION BY RANGE (id);
+ALTER TABLE events ATTACH PARTITION events_old FOR VALUES FROM (0) TO (10);
+SELECT rowlog.enable('events');
+COMMIT;
+UPDATE events SET v = 'parted';
+CREATE TABLE staged (id integer, v text, note text);
+SELECT rowlog.enable('staged');
+INSERT INTO staged VALUES (10, 'staged');
+ALTER TABLE staged DROP v, DROP note, ADD v text;
+SELECT rowlog.disable('staged');
+ALTER TABLE staged ALTER id SET NOT NULL;
+ALTER TABLE events ATTACH PARTITION staged FOR VALUES FROM (10) TO (20);
+UPDATE events SET v = 'attached' WHERE id = 10;
+SELECT story('events', 1), story('events', 10);
+
+-- The partition's own past says nothing about the parent's columns.
+SELECT now() AS before_spare \gset
+UPDATE events SET v = 'parted again' WHERE id = 1;
+CREATE TABLE spare_part (id integer NOT NULL, v text, code text PRIMARY KEY);
+SELECT rowlog.enable('spare_part'), rowlog.disable('spare_part');
+ALTER TABLE spare_part DROP v, DROP code, ADD v text;
+ALTER TABLE events ATTACH PARTITION spare_part DEFAULT;
+UPDATE events SET v = 'parted last' WHERE id = 1;
+SELECT * FROM rowlog.as_of(NULL::events, :'before_spare', 1);
+SELECT rowlog.erase('events', 1, '{v}'), rowlog.erase('events', 10);
+SELECT count(*) FROM rowlog WHERE data_new::text ~ 'whole|parted|staged|attached';
+
 -- Gaps stay on record under the table's last name, with the drop, and no entry is touched.
 CREATE TABLE g (id integer PRIMARY KEY, v integer);
 SELECT rowlog.enable('g');

@@ -72,6 +72,22 @@ RESET check_function_bodies;
 RESET row_security;
 :gaps
 
+-- So it is for an empty table that was enabled in a savepoint, as frameworks' migrations are.
+CREATE TABLE nested (id integer PRIMARY KEY);
+BEGIN;
+SAVEPOINT s;
+SELECT rowlog.enable('nested');
+COMMIT;
+BEGIN;
+SET LOCAL check_function_bodies = off;
+SET LOCAL row_security = off;
+ALTER TABLE nested DISABLE TRIGGER ALL;
+INSERT INTO nested VALUES (1);
+ALTER TABLE nested ENABLE TRIGGER ALL;
+COMMIT;
+:gaps
+DROP TABLE nested;
+
 -- A schema diff creates and drops the helper triggers by itself.
 CREATE TRIGGER t_rowlog_replica AFTER INSERT OR UPDATE OR DELETE ON t FOR EACH ROW EXECUTE FUNCTION rowlog_internal.t_rowlog_replica();
 TABLE modes;

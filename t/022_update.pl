@@ -124,7 +124,8 @@ END $$;
 CREATE DOMAIN checked AS integer CHECK (modest());
 CREATE TABLE t (id integer PRIMARY KEY);
 CREATE TABLE gone (id integer PRIMARY KEY);
-SELECT rowlog.enable('t'), rowlog.enable('gone');
+CREATE TABLE unused (id integer PRIMARY KEY);
+SELECT rowlog.enable('t'), rowlog.enable('gone'), rowlog.enable('unused');
 INSERT INTO t VALUES (1);
 INSERT INTO gone VALUES (1);
 DROP TABLE gone;
@@ -325,6 +326,9 @@ subtest "no user's code runs as the superuser" => sub {
 	$admin->run('GRANT SELECT ON s.rowlog TO app');
 	is($admin->error($UPDATE), '', $UPDATE);
 	is($app->run('SELECT count(*) FROM s.v'), 2, 'the view works');
+	$app->run('SET LOCAL check_function_bodies = off; SET LOCAL row_security = off; ALTER TABLE s.unused DISABLE TRIGGER ALL');
+	is($app->run(q{SELECT reason FROM rowlog.gaps WHERE table_name = 'unused'}),
+		'its trigger is disabled', 'an upgraded journal does not pass for a restored one');
 	is($admin->error('DROP EXTENSION rowlog CASCADE'), '', 'nor does DROP EXTENSION run any');
 	is($app->run('SELECT count(*) FROM s.rowlog'), 2, 'the log stays');
 };

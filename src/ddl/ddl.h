@@ -72,6 +72,7 @@ extern void restore_firing_modes(Oid relid);
 extern void tolerate_helper_command(Node *statement);
 
 /* record.c: keep the journal up to date */
+extern void record_name(Oid relid);
 extern void record_table(Oid relid);
 extern void record_table_as(Oid relid, OnBroken on_broken);
 extern void record_if_unknown(Oid relid);

@@ -82,7 +82,6 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 				errmsg("rowlog_internal.t_rowlog_ddl must be called as an event trigger"));
 	packed_logs_guard(data);
 	side_tables_follow(data);
-	log_policies_follow(data);
 	release_logs_before(data);
 	restore_note_command(data->parsetree);
 
@@ -91,6 +90,7 @@ rowlog_ddl(PG_FUNCTION_ARGS)
 	SPI_connect();
 	follow_event(data->event, data->parsetree);
 	watch_follow(data);
+	log_policies_follow(data);
 	SPI_finish();
 	PopActiveSnapshot();
 	PG_RETURN_VOID();

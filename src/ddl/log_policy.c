@@ -11,6 +11,7 @@
 #include "config/log_policy.h"
 #include "config/plan.h"
 #include "config/restore.h"
+#include "ddl/ddl.h"
 #include "ddl/logs.h"
 #include "journal/table_state.h"
 #include "util/owner.h"
@@ -38,41 +39,72 @@ call_on_log(const char *function, Oid log)
 	owner_end(scope);
 }
 
+/* The command can have changed search_path, and with it what the name means. */
 static Oid
-table_named(RangeVar *name)
+own_table_named(RangeVar *name)
 {
-	return RangeVarGetRelid(name, NoLock, true);
+	Oid relid = RangeVarGetRelid(name, NoLock, true);
+
+	return is_table(relid) && owns_relation(relid, GetUserId()) ? relid : InvalidOid;
 }
 
-/* Its earlier logs have its values too. */
-static void
-protect_logs_of(Oid relid)
+static bool
+was_protected(List *journal, Oid log)
 {
-	List *logs;
-	RangeVar *name;
 	ListCell *cell;
 
-	if (!has_row_security(relid))
-		return;
-	logs = state_replay(journal_read(relid, NULL))->logs;
-	foreach(cell, logging_triggers(relid))
-		logs = list_append_unique_oid(logs, plan_log(lfirst(cell), &name));
-	foreach(cell, logs)
-		if (looks_like_log(lfirst_oid(cell)))
-			call_on_log("protect_log", lfirst_oid(cell));
+	foreach(cell, journal)
+		if (((JournalRow *) lfirst(cell))->event == JOURNAL_PROTECTED &&
+			((JournalRow *) lfirst(cell))->other == log)
+			return true;
+	return false;
 }
 
-static void
-protect_new_partition(RangeVar *parent, RangeVar *partition)
+/*
+ * Protects each log that the table has ever written to, if the table has row security.  The journal
+ * lists only logs that the table had the right to use.  It also notes that this was done, which
+ * tells a restore, whose dump brings the log's policies, from a migration with a dump's settings.
+ */
+void
+protect_logs_of(Oid relid)
 {
-	if (has_row_security(table_named(parent)) && looks_like_log(table_named(parent)))
-		call_on_log("protect_log", table_named(partition));
+	List *journal;
+	ListCell *cell;
+
+	if (!has_row_security(relid) || !extension_is_current())
+		return;
+	journal = journal_read(relid, NULL);
+	foreach(cell, state_replay(journal)->logs)
+	{
+		Oid log = lfirst_oid(cell);
+
+		if (!looks_like_log(log) || was_protected(journal, log))
+			continue;
+		call_on_log("protect_log", log);
+		journal_append((JournalRow){.rel = relid, .event = JOURNAL_PROTECTED, .other = log});
+	}
+}
+
+/*
+ * A dump brings the policies that the partition had.  It attaches partitions before it enables row
+ * security, so a command that finds the log with some is no restore.
+ */
+static void
+protect_new_partition(RangeVar *parent_name, RangeVar *name)
+{
+	Oid parent = RangeVarGetRelid(parent_name, NoLock, true);
+
+	if (has_row_security(parent) && looks_like_log(parent) &&
+		list_member_oid(ancestors_of(own_table_named(name)), parent))
+		call_on_log("protect_log", own_table_named(name));
 }
 
 /* rowlog's would let everyone past the user's. */
 static void
-make_way_for_user(Oid relid)
+make_way_for_user(RangeVar *name)
 {
+	Oid relid = own_table_named(name);
+
 	if (has_log_policies(relid))
 		call_on_log("drop_log_policies", relid);
 }
@@ -86,17 +118,17 @@ table_altered(const AlterTableStmt *statement)
 	{
 		AlterTableCmd *command = lfirst(cell);
 
-		if (command->subtype == AT_EnableRowSecurity)
-		{
-			make_way_for_user(table_named(statement->relation));
-			protect_logs_of(table_named(statement->relation));
-		}
+		/* A dump enables row security on a log that has rowlog's policies too. */
+		if (command->subtype == AT_EnableRowSecurity && !has_dump_settings())
+			make_way_for_user(statement->relation);
 		else if (command->subtype == AT_AttachPartition)
 			protect_new_partition(statement->relation, ((PartitionCmd *) command->def)->name);
 	}
+	if (blocks_writers(statement))
+		protect_logs_of(RangeVarGetRelid(statement->relation, NoLock, true));
 }
 
-/* A dump brings the policies that its logs had. */
+/* Call this once the command is in the journal. */
 void
 log_policies_follow(const EventTriggerData *event)
 {
@@ -110,14 +142,12 @@ log_policies_follow(const EventTriggerData *event)
 
 		if (strcmp(policy->policy_name, GRANTS_POLICY) != 0 &&
 			strcmp(policy->policy_name, READ_ALL_POLICY) != 0)
-			make_way_for_user(table_named(policy->table));
+			make_way_for_user(policy->table);
 	}
-	else if (has_dump_settings())
-		return;
 	else if (IsA(statement, AlterTableStmt))
 		table_altered((AlterTableStmt *) statement);
 	else if (IsA(statement, CreateTrigStmt))
-		protect_logs_of(table_named(((CreateTrigStmt *) statement)->relation));
+		protect_logs_of(RangeVarGetRelid(((CreateTrigStmt *) statement)->relation, NoLock, true));
 	else if (IsA(statement, CreateStmt) && ((CreateStmt *) statement)->partbound != NULL)
 		protect_new_partition(linitial(((CreateStmt *) statement)->inhRelations),
 							  ((CreateStmt *) statement)->relation);

@@ -11,6 +11,7 @@
 extern void packed_logs_guard(const EventTriggerData *event);
 extern void side_tables_follow(const EventTriggerData *event);
 extern void log_policies_follow(const EventTriggerData *event);
+extern void protect_logs_of(Oid relid);
 extern void release_logs_before(const EventTriggerData *event);
 
 #endif

@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "ddl/ddl.h"
+#include "ddl/succession.h"
 #include "journal/backfill.h"
 #include "journal/coverage.h"
 #include "util/transaction.h"
@@ -49,6 +50,13 @@ static void
 record_gap(Oid relid, const char *why)
 {
 	journal_append((JournalRow){.rel = relid, .event = JOURNAL_GAP, .detail = why});
+}
+
+void
+record_name(Oid relid)
+{
+	journal_append(
+		(JournalRow){.rel = relid, .event = JOURNAL_NAME, .subject = get_rel_name(relid)});
 }
 
 static void
@@ -122,6 +130,8 @@ record_new_member(Oid relid, Oid member, const TableState *state)
 								.other = member});
 	if (OidIsValid(state->covering_log) && is_partitioned(relid) && has_rows(member))
 		record_gap(relid, psprintf("partition %s was attached with rows", qualified_name(member)));
+	if (is_partitioned(relid) && !looks_like_log(relid))
+		continue_partition_history(relid, member);
 }
 
 /* Takes the row that lists it. */

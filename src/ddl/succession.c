@@ -161,6 +161,31 @@ record_continuation(Oid relid, int64 table_id, const char *arguments)
 								.detail = arguments});
 }
 
+/*
+ * For a new partition of a logged table.  If it, or a partitioned table between the two, was logged
+ * by itself, its rows' earlier entries can from now on be asked for only through this table.
+ */
+void
+continue_partition_history(Oid relid, Oid partition)
+{
+	ListCell *cell;
+
+	foreach(cell, with_ancestors(partition))
+	{
+		List *journal;
+		int64 table_id;
+
+		if (lfirst_oid(cell) == relid)
+			break;
+		journal = journal_read(lfirst_oid(cell), NULL);
+		if (state_replay(journal)->logs == NIL)
+			continue;
+		table_id = ((JournalRow *) linitial(journal))->table_id;
+		if (lfirst_oid(cell) == partition || !already_continues(relid, table_id))
+			record_continuation(relid, table_id, NULL);
+	}
+}
+
 /* The rows were copied unseen, so the joint is a gap. */
 static void
 record_succession(Oid relid, const Departure *earlier)
@@ -225,8 +250,7 @@ record_schema_of(Oid relid)
 
 	if (state != NULL && state->schema_name != NULL &&
 		strcmp(state->schema_name, schema_of(relid)) != 0)
-		journal_append(
-			(JournalRow){.rel = relid, .event = JOURNAL_NAME, .subject = get_rel_name(relid)});
+		record_name(relid);
 }
 
 static bool

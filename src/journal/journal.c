@@ -69,9 +69,16 @@ static const char *const event_names[] = {
 	[JOURNAL_ERASE_KEYS] = "erase keys",
 	[JOURNAL_REMOVE] = "remove entries",
 	[JOURNAL_LOG_DROPPED] = "drop log",
+	[JOURNAL_PROTECTED] = "protect log",
 	[JOURNAL_DROPPED] = "drop table",
 	[JOURNAL_CONTINUES] = "continue",
 };
+
+/*
+ * A row that was not restored has its transaction_id as its xmin, unless a subtransaction wrote it.
+ * Such a row for a table's name has this in "other".  It is no table's OID, so a dump loses it.
+ */
+#define WRITTEN_HERE_MARK 1
 
 static Oid
 journal_object(const char *name)
@@ -116,7 +123,8 @@ read_row(HeapTuple tuple, TupleDesc desc)
 	row->table_name = text_or_null(values, isnull, COL_TABLE_NAME);
 	row->tid = tuple->t_self;
 	row->written_here =
-		HeapTupleHeaderGetRawXmin(tuple->t_data) == (TransactionId) row->transaction_id;
+		HeapTupleHeaderGetRawXmin(tuple->t_data) == (TransactionId) row->transaction_id ||
+		row->other == WRITTEN_HERE_MARK;
 	return row;
 }
 
@@ -388,6 +396,8 @@ journal_append(JournalRow row)
 	/* Entries are placed among these rows by time, so no two may share one. */
 	previous = now = Max(now, previous + 1);
 	place_row(&row, now);
+	if (row.event == JOURNAL_NAME && IsSubTransaction())
+		row.other = WRITTEN_HERE_MARK;
 	values[COL_REL] = ObjectIdGetDatum(row.rel);
 	values[COL_AT] = TimestampTzGetDatum(row.at != 0 ? row.at : now);
 	set_text(values, isnull, COL_EVENT, event_names[row.event]);

@@ -32,6 +32,7 @@ typedef enum JournalEvent
 	JOURNAL_ERASE_KEYS,	 /* keys were replaced by tokens, the newest in an entry written "at" */
 	JOURNAL_REMOVE,		 /* the log lost entries, the newest of them written "at" */
 	JOURNAL_LOG_DROPPED, /* other: one of its logs */
+	JOURNAL_PROTECTED,	 /* other: a log that was given row security, as the table has some */
 	JOURNAL_DROPPED,	 /* the table's last row */
 	JOURNAL_CONTINUES	 /* see lineage.c; subject: the earlier table's id; detail: its arguments */
 } JournalEvent;
@@ -58,7 +59,7 @@ typedef struct JournalRow
 	const char *schema_name; /* the table's at that time */
 	const char *table_name;
 	ItemPointerData tid;
-	bool written_here; /* false if restored; also if written in a subtransaction or rewritten */
+	bool written_here; /* false if restored; true of at least one row of a table enabled here */
 } JournalRow;
 
 extern List *journal_read(Oid rel, Snapshot snapshot);

@@ -73,6 +73,27 @@ compare_times(const ListCell *a, const ListCell *b)
 	return timestamp_cmp_internal(((JournalRow *) lfirst(a))->at, ((JournalRow *) lfirst(b))->at);
 }
 
+/*
+ * Until when a predecessor's changes to its columns count as the table's.  A partition or an
+ * adopted table can have lived beside this one, and what it did then says nothing about this one.
+ * Only a table that was swapped out leaves its arguments, and a gap that bounds going back.
+ */
+static TimestampTz
+shared_columns_until(const Timeline *table, const Predecessor *predecessor)
+{
+	ListCell *cell;
+
+	foreach(cell, table->journal)
+	{
+		JournalRow *row = lfirst(cell);
+
+		if (row->event == JOURNAL_CONTINUES && row->detail == NULL &&
+			predecessor_id(row) == predecessor->table->id)
+			return Min(predecessor->until, ((JournalRow *) linitial(table->journal))->at);
+	}
+	return predecessor->until;
+}
+
 /* The table's journal, and those rows of its predecessors' that explain their entries. */
 static List *
 with_predecessors_columns(const Timeline *table)
@@ -84,14 +105,14 @@ with_predecessors_columns(const Timeline *table)
 	foreach(earlier, table->lineage->predecessors)
 	{
 		Predecessor *predecessor = lfirst(earlier);
+		TimestampTz until = shared_columns_until(table, predecessor);
 
 		foreach(cell, predecessor->table->journal)
 		{
 			JournalRow *row = lfirst(cell);
 
-			if (row->at <= predecessor->until &&
-				(row->event == JOURNAL_RENAME || row->event == JOURNAL_DROP ||
-				 row->event == JOURNAL_KEY || row->event == JOURNAL_REWRITE))
+			if (row->at <= until && (row->event == JOURNAL_RENAME || row->event == JOURNAL_DROP ||
+									 row->event == JOURNAL_KEY || row->event == JOURNAL_REWRITE))
 				rows = lappend(rows, row);
 		}
 	}

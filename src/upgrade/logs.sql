@@ -112,8 +112,7 @@ BEGIN
             EXECUTE format('ALTER TABLE %s DROP dropped_rel', log);
         END IF;
     END LOOP;
-    PERFORM rowlog_upgrade.run(format('SELECT rowlog_internal.protect_log(%s)', l::oid))
-    FROM rowlog_upgrade.logs_past_row_security() l;
+    PERFORM rowlog_upgrade.protect_logs_of(oid) FROM pg_class WHERE relrowsecurity;
 END $$;
 
 SELECT rowlog_upgrade.upgrade_logs();

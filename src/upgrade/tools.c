@@ -10,6 +10,7 @@
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
 #include "commands/view.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/analyze.h"
@@ -22,12 +23,15 @@
 #include "utils/syscache.h"
 
 #include "ddl/ddl.h"
+#include "ddl/logs.h"
 #include "format/table_ref.h"
+#include "journal/coverage.h"
 #include "util/owner.h"
 
 PG_FUNCTION_INFO_V1(rowlog_upgrade_lock);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_add_helper_triggers);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_recheck_table);
+PG_FUNCTION_INFO_V1(rowlog_upgrade_protect_logs_of);
 PG_FUNCTION_INFO_V1(rowlog_upgrade_redefine_view);
 
 /* LOCK TABLE refuses a materialized view, and locks all that a plain one reads. */
@@ -72,8 +76,27 @@ rowlog_upgrade_add_helper_triggers(PG_FUNCTION_ARGS)
 Datum
 rowlog_upgrade_recheck_table(PG_FUNCTION_ARGS)
 {
-	fit_helper_triggers(PG_GETARG_OID(0));
-	record_table_as(PG_GETARG_OID(0), RECORD_GAP);
+	Oid relid = PG_GETARG_OID(0);
+
+	fit_helper_triggers(relid);
+	record_table_as(relid, RECORD_GAP);
+
+	/* The script has rewritten the journal's rows, which makes them look restored. */
+	if (logging_triggers(relid) != NIL && journal_last_row(relid) != NULL &&
+		!was_recorded_here(relid))
+		record_name(relid);
+	PG_RETURN_VOID();
+}
+
+Datum
+rowlog_upgrade_protect_logs_of(PG_FUNCTION_ARGS)
+{
+	bool was_creating = creating_extension;
+
+	/* The script ends on an error, and the server then resets this itself. */
+	creating_extension = false;
+	protect_logs_of(PG_GETARG_OID(0));
+	creating_extension = was_creating;
 	PG_RETURN_VOID();
 }
 

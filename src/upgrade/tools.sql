@@ -7,6 +7,8 @@ CREATE FUNCTION rowlog_upgrade.add_helper_triggers(tbl oid) RETURNS boolean
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_add_helper_triggers';
 CREATE FUNCTION rowlog_upgrade.recheck_table(tbl oid) RETURNS void
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_recheck_table';
+CREATE FUNCTION rowlog_upgrade.protect_logs_of(tbl oid) RETURNS void
+    LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_upgrade_protect_logs_of';
 CREATE FUNCTION rowlog_upgrade.run_as(role regrole, commands text) RETURNS text
     LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'rowlog_run_as';
 CREATE FUNCTION rowlog_upgrade.redefine_view(view regclass, query text, reader regrole) RETURNS boolean
