@@ -86,5 +86,8 @@ SELECT repeat('x', 70) AS long \gset
 ALTER TABLE odd ADD :long int;
 SELECT stored('diff=>' || :'long', 'optional=>' || :'long');
 
+-- A cancel that arrives while the arguments are read is reported as a cancel.
+SELECT rowlog_internal.inspect_arguments('odd', CASE WHEN pg_cancel_backend(pg_backend_pid()) THEN '{"diff=>id, =>"}'::text[] END);
+
 SET client_min_messages = warning;
 DROP SCHEMA arguments, "Other Logs" CASCADE;
