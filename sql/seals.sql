@@ -109,6 +109,22 @@ UPDATE rowlog_seals SET removed = true WHERE kind = 'block';
 SELECT findings(:'before_prune');
 ROLLBACK;
 
+-- It refuses if a trigger keeps a sealed entry, which would have lost its salt.
+BEGIN;
+CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+CREATE TRIGGER hold BEFORE DELETE ON rowlog FOR EACH ROW WHEN (OLD.pk = '5') EXECUTE FUNCTION hold();
+SELECT rowlog.prune('rowlog', :'cut');
+ROLLBACK;
+
+-- An erasure's finding does not put children under their parent's name, nor no column for all.
+BEGIN;
+CREATE TABLE child (id int PRIMARY KEY REFERENCES t);
+SELECT FROM rowlog.enable('child');
+INSERT INTO child VALUES (2);
+SELECT rowlog.erase('t', 5, '{}'), rowlog.erase('t', 2, children => '{child}');
+SELECT f FROM findings() f WHERE f ~ 'erase';
+ROLLBACK;
+
 -- The oldest partition may be dropped or detached, and a detached one may come back.
 CREATE TABLE parts (id bigserial, stamp timestamptz NOT NULL, rel regclass NOT NULL, operation text NOT NULL,
                     pk text, author text, data_old hstore, data_new hstore) PARTITION BY RANGE (id);

@@ -21,6 +21,8 @@ SELECT setval('rowlog_id_seq', 1480)
 UPDATE t SET v = nullif(id % 2, 0); INSERT INTO gone VALUES (1)
 SELECT rowlog.seal()
 SELECT rowlog.skip('t', 'a backfill'); DROP TABLE gone
+CREATE TABLE off (id integer); SELECT rowlog.enable('off')
+SELECT rowlog.disable('off')
 ALTER TABLE u DISABLE TRIGGER t_rowlog
 ALTER TABLE u ENABLE TRIGGER t_rowlog
 SELECT rowlog.erase('t', 1, '{v}'), rowlog.erase('t', 2), rowlog.erase('t', 3, '{v}'), rowlog.erase('t', 3, with_key => true)
@@ -43,6 +45,52 @@ my %changed = (
 	'rowlog.table_ref'         => q{CASE %s WHEN 'u'::regclass THEN 't' ELSE 'u' END::regclass});
 
 my $RESEAL = 'TRUNCATE rowlog_seals, rowlog_receipts, rowlog_erased; SELECT rowlog.seal()';
+
+# Adds a block that counts as removed, and seals over it, so that the chain agrees with itself.
+sub forged_block
+{
+	my ($id, $entries, $newest) = @_;
+	return qq{SELECT forge_link(json_build_object('kind', 'block', 'first_id', $id, 'last_id', $id, 'entries', $entries,
+	          'newest', $newest, 'removed', true));
+	          SELECT forge_link(json_build_object('kind', 'seal', 'last_id', 6002, 'number', 5))};
+}
+
+# Changes the last receipt, and makes its hash right again.
+sub forged_receipt
+{
+	my ($changes) = @_;
+	return "UPDATE rowlog_receipts SET $changes WHERE number = 6; SELECT rehash_receipt(6)";
+}
+
+# What a forger would write from docs/seal-format.md.
+my $forgers_tools = <<'SQL';
+CREATE FUNCTION hashed_form(r anyelement, last_column text) RETURNS bytea LANGUAGE sql AS $$
+SELECT string_agg(CASE WHEN v IS NULL THEN int4send(-1) ELSE int4send(length(bytes)) || bytes END, '' ORDER BY attnum)
+FROM (SELECT *, max(attnum) FILTER (WHERE attname = last_column) OVER () AS last, to_json(r) ->> attname AS v
+      FROM pg_attribute WHERE attrelid = pg_typeof(r)::text::regclass AND attnum > 0) a,
+     LATERAL (SELECT CASE atttypid::regtype::text WHEN 'bigint' THEN int8send(v::bigint) WHEN 'boolean' THEN int8send(v::boolean::int)
+              WHEN 'text' THEN textsend(v) WHEN 'bytea' THEN v::bytea ELSE timestamptz_send(v::timestamptz) END) b (bytes)
+WHERE attnum <= last $$;
+CREATE FUNCTION rehash_receipt(bigint) RETURNS void LANGUAGE sql AS $$
+UPDATE rowlog_receipts r SET hash = sha256('R' || hashed_form(r, 'key_hash') || coalesce(
+    (SELECT sha256('X' || string_agg(hashed_form(e, 'values_hash'), '' ORDER BY id)) FROM rowlog_erased e WHERE receipt = $1), ''))
+WHERE number = $1 $$;
+CREATE FUNCTION forge_link(fields json) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    added rowlog_seals := json_populate_record(NULL::rowlog_seals, fields);
+    previous rowlog_seals := (SELECT s FROM rowlog_seals s ORDER BY link DESC LIMIT 1);
+BEGIN
+    added.link := previous.link + 1;
+    added.chain := sha256('C' || previous.chain || hashed_form(added, 'hash'));
+    INSERT INTO rowlog_seals SELECT added.*;
+END $$
+SQL
+
+my $PRUNE_MIDDLE = q{CREATE TEMP TABLE e AS SELECT * FROM rowlog WHERE id < 4000; DELETE FROM rowlog WHERE id < 4000;
+	SELECT rowlog.prune('rowlog', (SELECT stamp FROM rowlog WHERE id = 6001)); INSERT INTO rowlog TABLE e; DROP TABLE e};
+my $MARK_REMOVED = 'DELETE FROM rowlog WHERE id > 6000; UPDATE rowlog_seals SET removed = true WHERE first_id > 6000';
+my $ADD_BOUND = q{INSERT INTO rowlog.journal SELECT rel, at, '%s', NULL, detail, NULL, 'ann', transaction_id, stamp, table_id, seq - 1,
+	schema_name, table_name FROM rowlog.journal WHERE event = 'uncovered' AND table_name = '%s'};
 
 # A name, the statements, and what the finding must say.  ID and OTHER are two random entries.
 my @attacks = (
@@ -76,14 +124,19 @@ my @attacks = (
 	[ "hide a receipt's key", q{UPDATE rowlog_receipts SET (pk, key_salt, key_erased_by) =
 	                            (SELECT pk, key_salt, key_erased_by FROM rowlog_receipts WHERE number = 3) WHERE number = 1}, qr/receipt 1/ ],
 	[ "delete prune's receipt", q{DELETE FROM rowlog_receipts WHERE action = 'prune'}, qr/receipt/ ],
-	[   'mark deleted entries as removed',
-		'DELETE FROM rowlog WHERE id > 6000; UPDATE rowlog_seals SET removed = true WHERE first_id > 6000', qr/no receipt/
+	[ 'mark deleted entries as removed', $MARK_REMOVED, qr/no receipt/ ],
+	[ 'offset them by a block of fewer than no entries', "$MARK_REMOVED;" . forged_block(7000, -7, 'now()'), qr/\A[^\n]*forged.*\n.*no receipt.*\z/ ],
+	[ 'prune from the middle', $PRUNE_MIDDLE, qr/older ones stayed/ ],
+	[   'and forge a newer removal with a low id',
+		"$PRUNE_MIDDLE;" . forged_receipt('entries = 99, sealed_entries = 99, before = now()') . ';' . forged_block(-1, 1, '(SELECT max(stamp) FROM rowlog)'),
+		qr/\A[^\n]*forged.*\n.*older ones stayed.*\z/
 	],
-	[   'prune from the middle',
-		'CREATE TEMP TABLE e AS SELECT * FROM rowlog WHERE id < 4000; DELETE FROM rowlog WHERE id < 4000;
-		 SELECT rowlog.prune(\'rowlog\', (SELECT stamp FROM rowlog WHERE id = 6001)); INSERT INTO rowlog TABLE e; DROP TABLE e',
-		qr/older ones stayed/
-	],
+	[ 'list fewer entries than were pruned', q{SELECT rowlog.prune('rowlog', now());} . forged_receipt('entries = 1'), qr/receipt 6/ ],
+	[ 'list fewer entries than were erased', q{SELECT rowlog.erase('t', 9);} . forged_receipt('entries = 0'), qr/receipt 6/ ],
+	[ 'list other entries than were erased', q{SELECT rowlog.erase('t', 9);} . forged_receipt('first_id = 1, last_id = 2'), qr/receipt 6/ ],
+	[ "damage a receipt's columns", q{UPDATE rowlog_receipts SET columns = '{NULL}' WHERE number = 1}, qr/receipt 1/ ],
+	[ 'make a gap look like a repeat', sprintf($ADD_BOUND, 'uncovered', 'u'), qr/gap/ ],
+	[ 'make an open gap look like a repeat', sprintf($ADD_BOUND, 'covered', 'off'), qr/gap/ ],
 	[ 'hide a skip',      q{DELETE FROM rowlog.journal WHERE event = 'skip'},                           qr/gap/ ],
 	[ 'hide a drop',      q{DELETE FROM rowlog.journal WHERE event = 'drop table'},                     qr/gap/ ],
 	[ "change a gap's reason", q{UPDATE rowlog.journal SET detail = 'routine' WHERE event = 'uncovered'}, qr/gap/ ],
@@ -124,6 +177,13 @@ sub attack_log
 	my $digest = $db->run('SELECT rowlog.seal()');
 	whole_ok($node, $kind, $digest, 'the log is whole');
 	$db->run(join ';', map { qq{CREATE TABLE "saved $_" AS SELECT * FROM $_} } @saved);
+
+	$db->run($forgers_tools);
+	$db->run(q{BEGIN; SELECT rowlog.erase('t', 9);} . forged_receipt(q{login_role = 'ann'}));
+	is(join("\n", problems($db, $digest)), '', "the forger's hashes are right");
+	$db->run(q{SELECT forge_link('{"kind": "seal", "last_id": 6002, "number": 6}')});
+	like($db->run(q{SELECT finding FROM rowlog.verify() WHERE finding ~ 'receipt 6'}), qr/not yet sealed/, 'a seal covers no receipt by saying so');
+	$db->run('ROLLBACK');
 
 	my @ids = split /\n/, $db->run('SELECT id FROM rowlog ORDER BY id');
 	my @columns = map { [ split /\|/ ] } split /\n/,

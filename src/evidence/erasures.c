@@ -203,21 +203,32 @@ erasure_end(Erasure *erasure)
 	receipt_end(erasure->receipt, &hash);
 }
 
-/* Of a receipt's rows as they are now. */
-Sha256
-hash_erasures_of(Evidence *evidence, int64 receipt)
+/* Hashes a receipt's rows as they are now.  False if the receipt does not own up to them all. */
+bool
+hash_erasures_of(Evidence *evidence, const Record *receipt, Sha256 *hash)
 {
 	Sql *sql = records_select(evidence, &erased_type);
+	IdRange ids = NO_IDS;
+	int64 count = 0;
 	RecordCursor *cursor;
 	Record *row;
 
 	if (sql != NULL)
-		sql_append(sql, " WHERE receipt = %s ORDER BY receipt, id", sql_bigint(sql, receipt));
+		sql_append(sql, " WHERE receipt = %s ORDER BY receipt, id",
+				   sql_bigint(sql, record_number(receipt, RECEIPT_NUMBER)));
 	cursor = records_open(evidence, sql);
 	hash_begin(evidence->hasher, HASH_OF_ERASURES);
 	while ((row = records_next(cursor)) != NULL)
+	{
 		hash_add_record(evidence->hasher, &erased_type, row);
-	return hash_end(evidence->hasher);
+		range_extend(&ids, record_number(row, ERASED_ID));
+		count++;
+	}
+	*hash = hash_end(evidence->hasher);
+	return count <= record_number(receipt, RECEIPT_ENTRIES) &&
+		   (count == 0 || (record_has(receipt, RECEIPT_FIRST_ID) &&
+						   ids.first == record_number(receipt, RECEIPT_FIRST_ID) &&
+						   ids.last == record_number(receipt, RECEIPT_LAST_ID)));
 }
 
 static bool

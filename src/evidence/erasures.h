@@ -21,7 +21,7 @@ extern Erasure *erasure_begin(Evidence *evidence, ReceiptAction action, int64 ca
 extern void erasure_add(Erasure *erasure, const WholeEntry *before, const WholeEntry *after);
 extern void erasure_end(Erasure *erasure);
 
-extern Sha256 hash_erasures_of(Evidence *evidence, int64 receipt);
+extern bool hash_erasures_of(Evidence *evidence, const Record *receipt, Sha256 *hash);
 extern bool hashes_as_sealed(Evidence *evidence, SealedBlock *block, const WholeEntry *entry,
 							 ErasableHashes *hashes);
 extern void destroy_erasure_salts(Evidence *evidence, int64 first_id, int64 last_id);

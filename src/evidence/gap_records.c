@@ -4,9 +4,9 @@
  *
  * Each gets a link of its own, because they commit in no order that a range could describe.
  *
- * A gap could also be shortened by adding a row that ends it early.  So the link of a row that ends
- * a gap says, once it can, that the row is "settled": no open transaction may yet add one before
- *it.
+ * Adding a row could also change a gap: an end could shorten it, and an earlier start or end could
+ * make the view take it for a repeat.  So the link of a row that starts or ends a gap, a "bound",
+ * says once it can that the row is "settled": no open transaction may yet add one before it.
  */
 #include "postgres.h"
 
@@ -57,8 +57,8 @@ typedef struct GapRecord
 	int64 table_id;
 	int64 seq;
 	Oid rel;
-	const char *ends_gap_of; /* the table's name, if this row ends the gap before it */
-	int64 sealed_after;		 /* how many seals */
+	const char *table;	/* its name, if this row is a bound */
+	int64 sealed_after; /* how many seals */
 	int64 settled_after;
 } GapRecord;
 
@@ -67,7 +67,7 @@ struct GapCheck
 	TableBindings *bindings;
 	Findings *findings;
 	SpanMap *by_hash;
-	List *gap_ends;
+	List *bounds;
 };
 
 static Sha256
@@ -79,12 +79,12 @@ hash_gap_record(Evidence *evidence, const Record *record)
 }
 
 static bool
-ends_gap(const Record *record)
+is_bound(const Record *record)
 {
 	Span event = record_span(record, GAP_EVENT);
 
-	return span_equal(event, span_of("covered")) || span_equal(event, span_of("resumed")) ||
-		   span_equal(event, span_of("drop table"));
+	return span_equal(event, span_of("uncovered")) || span_equal(event, span_of("covered")) ||
+		   span_equal(event, span_of("resumed")) || span_equal(event, span_of("drop table"));
 }
 
 /*
@@ -142,7 +142,7 @@ seal_gap_records(Chain *chain)
 	while ((record = records_next(cursor)) != NULL)
 	{
 		Sha256 hash = hash_gap_record(evidence, record);
-		bool settles = ends_gap(record) && record_number(record, GAP_SEQ) < unsettled;
+		bool settles = is_bound(record) && record_number(record, GAP_SEQ) < unsettled;
 
 		if (spanmap_get(settled, SPAN_OF_VARIABLE(hash)) == NULL &&
 			(settles || spanmap_get(sealed, SPAN_OF_VARIABLE(hash)) == NULL))
@@ -187,11 +187,11 @@ gap_check_begin(Evidence *evidence, TableBindings *bindings, Findings *findings)
 		if (*(slot = spanmap_slot(check->by_hash, SPAN_OF_VARIABLE(gap->hash))) != NULL)
 			continue;
 		*slot = gap;
-		if (ends_gap(record))
+		if (is_bound(record))
 		{
-			gap->ends_gap_of = table_named(record_span(record, GAP_SCHEMA_NAME),
-										   record_span(record, GAP_TABLE_NAME));
-			check->gap_ends = lappend(check->gap_ends, gap);
+			gap->table = table_named(record_span(record, GAP_SCHEMA_NAME),
+									 record_span(record, GAP_TABLE_NAME));
+			check->bounds = lappend(check->bounds, gap);
 		}
 	}
 	return check;
@@ -219,7 +219,7 @@ gap_check_link(GapCheck *check, const Record *link, int64 seals_passed)
 
 /* By table, then the latest first. */
 static int
-compare_gap_ends(const ListCell *left, const ListCell *right)
+compare_bounds(const ListCell *left, const ListCell *right)
 {
 	const GapRecord *a = lfirst(left);
 	const GapRecord *b = lfirst(right);
@@ -231,15 +231,15 @@ compare_gap_ends(const ListCell *left, const ListCell *right)
 	return (a->settled_after > b->settled_after) - (a->settled_after < b->settled_after);
 }
 
-/* Finds the ends of gaps that were added before a settled one. */
+/* Finds the bounds that were added before a settled one. */
 void
 gap_check_end(GapCheck *check)
 {
 	const GapRecord *first_settled = NULL;
 	ListCell *cell;
 
-	list_sort(check->gap_ends, compare_gap_ends);
-	foreach(cell, check->gap_ends)
+	list_sort(check->bounds, compare_bounds);
+	foreach(cell, check->bounds)
 	{
 		const GapRecord *gap = lfirst(cell);
 
@@ -247,8 +247,9 @@ gap_check_end(GapCheck *check)
 			gap->settled_after < first_settled->settled_after)
 			first_settled = gap;
 		if (gap->sealed_after > first_settled->settled_after)
-			add_problem(check->findings, NO_IDS,
-						psprintf("the end of a gap in %s was added to the journal, out of order",
-								 gap->ends_gap_of));
+			add_problem(
+				check->findings, NO_IDS,
+				psprintf("the start or end of a gap in %s was added to the journal, out of order",
+						 gap->table));
 	}
 }

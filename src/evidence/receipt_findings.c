@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "common/int.h"
+#include "utils/array.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -18,7 +20,9 @@ typedef struct Call
 	int64 entries;
 	IdRange ids;
 	const char *action;
-	const char *subject; /* what its first receipt says of the entries */
+	const char *table; /* its first receipt's, if that is to be listed */
+	bool has_other_tables;
+	const char *subject; /* what was done to the entries */
 	const char *who_and_when;
 	Sha256 terms; /* what all its receipts have in common */
 } Call;
@@ -36,6 +40,7 @@ check_receipt_link(Evidence *evidence, Findings *findings, const Record *link)
 					psprintf("receipt " INT64_FORMAT " was changed or removed", number));
 }
 
+/* A forger can make its hash right, so it must also list no fewer entries than it excuses. */
 static bool
 receipt_is_intact(Evidence *evidence, const Record *receipt)
 {
@@ -44,8 +49,10 @@ receipt_is_intact(Evidence *evidence, const Record *receipt)
 	Sha256 erasures;
 	Sha256 found;
 
-	if (is_erasure)
-		erasures = hash_erasures_of(evidence, record_number(receipt, RECEIPT_NUMBER));
+	if (record_number(receipt, RECEIPT_SEALED_ENTRIES) < 0 ||
+		record_number(receipt, RECEIPT_SEALED_ENTRIES) > record_number(receipt, RECEIPT_ENTRIES) ||
+		(is_erasure && !hash_erasures_of(evidence, receipt, &erasures)))
+		return false;
 	found = hash_receipt(evidence->hasher, receipt, is_erasure ? &erasures : NULL);
 	return hash_equal(&found, &claimed) && receipt_key_is_intact(evidence, receipt);
 }
@@ -57,28 +64,42 @@ text_in(const Record *receipt, int column)
 }
 
 static const char *
+table_in(const Record *receipt)
+{
+	return quote_qualified_identifier(text_in(receipt, RECEIPT_SCHEMA_NAME),
+									  text_in(receipt, RECEIPT_TABLE_NAME));
+}
+
+static void
+describe_columns(StringInfo text, ArrayType *columns)
+{
+	ArrayIterator iterator = array_create_iterator(columns, 0, NULL);
+	int count = 0;
+	Datum name;
+	bool isnull;
+
+	while (array_iterate(iterator, &name, &isnull))
+		appendStringInfo(text, "%s %s", count++ == 0 ? " in" : ",",
+						 isnull ? "NULL" : quote_identifier(span_to_cstring(span_of_text(name))));
+	if (count == 0)
+		appendStringInfoString(text, " in no column");
+}
+
+/* It shows all that limits what the receipt excuses, for the auditor to judge. */
+static const char *
 describe_subject(const Record *receipt)
 {
 	ReceiptAction action = receipt_action(receipt);
-	const char *table = quote_qualified_identifier(text_in(receipt, RECEIPT_SCHEMA_NAME),
-												   text_in(receipt, RECEIPT_TABLE_NAME));
 	StringInfo text = makeStringInfo();
-	ListCell *cell;
 
-	if (action == ACTION_PRUNE)
-		return psprintf(" from before %s pruned",
-						timestamptz_to_str(record_number(receipt, RECEIPT_BEFORE)));
 	if (!action_is_erasure(action))
-		return psprintf(" removed with %s", table);
+		return psprintf(
+			" from before %s %s", timestamptz_to_str(record_number(receipt, RECEIPT_BEFORE)),
+			action == ACTION_PRUNE ? "pruned" : psprintf("removed with %s", table_in(receipt)));
 
-	if (action != ACTION_ERASE_ENTRIES)
-		appendStringInfo(text, " for %s", table);
 	appendStringInfoString(text, " erased");
-	foreach(cell, record_has(receipt, RECEIPT_COLUMNS)
-					  ? text_array_to_list(receipt->columns[RECEIPT_COLUMNS].value)
-					  : NIL)
-		appendStringInfo(text, "%s %s", foreach_current_index(cell) == 0 ? " in" : ",",
-						 quote_identifier(lfirst(cell)));
+	if (record_has(receipt, RECEIPT_COLUMNS))
+		describe_columns(text, DatumGetArrayTypeP(receipt->columns[RECEIPT_COLUMNS].value));
 	if (record_flag(receipt, RECEIPT_WITH_KEY))
 		appendStringInfoString(text, ", with the key,");
 	return text->data;
@@ -106,9 +127,13 @@ list_call(Findings *findings, const Call *call, int64 last_proved, const char *u
 						 ? psprintf("receipt " INT64_FORMAT, call->number)
 						 : psprintf("receipts " INT64_FORMAT " to " INT64_FORMAT, call->number,
 									call->last_receipt);
+	const char *tables =
+		call->table == NULL
+			? ""
+			: psprintf(" for %s%s", call->table, call->has_other_tables ? " and other tables" : "");
 
 	add_note(findings, call->ids,
-			 psprintf("%s: %s%s %s (%s%s)", call->action, count_of_entries(call->entries),
+			 psprintf("%s: %s%s%s %s (%s%s)", call->action, count_of_entries(call->entries), tables,
 					  call->subject, call->who_and_when, receipts,
 					  call->last_receipt > last_proved ? unproved : ""));
 }
@@ -128,15 +153,33 @@ hash_terms(Hasher *hasher, const Record *receipt)
 	return hash_end(hasher);
 }
 
+/* Forged counts must not wrap round to a small sum. */
+static void
+add_entries(int64 *sum, int64 entries)
+{
+	if (pg_add_s64_overflow(*sum, Max(entries, 0), sum))
+		*sum = PG_INT64_MAX;
+}
+
 static void
 add_to_call(Call *call, const Record *receipt, Sha256 terms)
 {
+	ReceiptAction action = receipt_action(receipt);
+
 	if (call->action == NULL)
-		*call = (Call){record_number(receipt, RECEIPT_NUMBER), .ids = NO_IDS,
-					   action_name(receipt_action(receipt)),   describe_subject(receipt),
-					   describe_who_and_when(receipt),		   terms};
+		*call = (Call){.number = record_number(receipt, RECEIPT_NUMBER),
+					   .ids = NO_IDS,
+					   .action = action_name(action),
+					   .table = action == ACTION_ERASE || action == ACTION_ERASE_COLUMN
+									? table_in(receipt)
+									: NULL,
+					   .subject = describe_subject(receipt),
+					   .who_and_when = describe_who_and_when(receipt),
+					   .terms = terms};
+	else if (call->table != NULL && !call->has_other_tables)
+		call->has_other_tables = strcmp(call->table, table_in(receipt)) != 0;
 	call->last_receipt = record_number(receipt, RECEIPT_NUMBER);
-	call->entries += record_number(receipt, RECEIPT_ENTRIES);
+	add_entries(&call->entries, record_number(receipt, RECEIPT_ENTRIES));
 	if (record_has(receipt, RECEIPT_FIRST_ID))
 	{
 		range_extend(&call->ids, record_number(receipt, RECEIPT_FIRST_ID));
@@ -183,7 +226,7 @@ list_receipts(Evidence *evidence, Findings *findings, int64 last_proved, const c
 								 call.last_receipt));
 		else if (!action_is_erasure(receipt_action(receipt)))
 		{
-			allowance.sealed_entries += record_number(receipt, RECEIPT_SEALED_ENTRIES);
+			add_entries(&allowance.sealed_entries, record_number(receipt, RECEIPT_SEALED_ENTRIES));
 			allowance.before = Max(allowance.before, record_number(receipt, RECEIPT_BEFORE));
 		}
 	}

@@ -25,7 +25,6 @@ typedef struct Marker
 	Removal *removal;
 	SealedBlock *block;
 	int64 entries; /* that will leave the blocks so far */
-	bool trusted;
 } Marker;
 
 /* Would prune take all the block's entries, to go by its range of stamps? */
@@ -87,7 +86,6 @@ mark_block(Marker *marker)
 	choice.first_id = block->first_id;
 	choice.last_id = block->last_id;
 	count = trusted ? block->entries : summarize_entries(&choice).count;
-	marker->trusted |= trusted;
 	marker->entries += count;
 	if (count == 0)
 		return;
@@ -144,7 +142,7 @@ mark_removed(Removal *removal)
 	MemoryContextDelete(per_block);
 
 	removal->expected_entries = -1;
-	if (marker.trusted)
+	if (marker.entries > 0 && choice->spared_stamps != 0)
 	{
 		EntryChoice unsealed = *choice;
 

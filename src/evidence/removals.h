@@ -13,7 +13,7 @@ typedef struct Removal
 
 	/* Results. */
 	int64 sealed_entries;
-	int64 expected_entries; /* how many must leave if that trust was right; -1 if none was needed */
+	int64 expected_entries; /* how many prune must then remove; -1 if no block was marked */
 } Removal;
 
 extern void mark_removed(Removal *removal);

@@ -42,13 +42,20 @@ typedef struct BlockCheck
 	const char *problem;
 } BlockCheck;
 
+/* The entry with the newest stamp among those that one block has lost. */
+typedef struct RemovedEntry
+{
+	TimestampTz stamp;
+	int64 id; /* or a lower one */
+	IdRange block;
+} RemovedEntry;
+
 /* The sealed entries that are marked as removed. */
 typedef struct Removed
 {
 	int64 count;
-	TimestampTz newest_stamp;
-	int64 newest_id; /* or a lower one */
-	IdRange newest_block;
+	RemovedEntry newest;
+	RemovedEntry last; /* that of the last block with any */
 } Removed;
 
 typedef struct Verifier
@@ -56,8 +63,9 @@ typedef struct Verifier
 	Evidence *evidence;
 	Findings findings;
 	Progress progress;
-	const Digest *digest; /* or NULL */
-	bool passed_digest;	  /* its seal has been found, and matches */
+	const Digest *digest;	   /* or NULL */
+	bool passed_digest;		   /* its seal has been found, and matches */
+	int64 last_linked_receipt; /* with all before it; a forged seal can claim more */
 	int64 last_proved_receipt;
 
 	RecordCursor *links; /* NULL once they are all read */
@@ -71,6 +79,7 @@ typedef struct Verifier
 
 	SealedBlock *block;
 	bool in_block;
+	IdRange block_ids; /* from the first block's first id to the latest one's last */
 	Hasher *block_hasher;
 	BlockCheck check;
 
@@ -80,6 +89,7 @@ typedef struct Verifier
 	Tally unsealed;
 	int64 without_id;
 	Removed removed;
+	Removed removed_before_digest; /* which no forged link can affect */
 } Verifier;
 
 static void
@@ -114,11 +124,11 @@ count_removed(Verifier *verifier, int64 count, TimestampTz newest_stamp, int64 i
 {
 	Removed *removed = &verifier->removed;
 
-	if (removed->count == 0 || newest_stamp >= removed->newest_stamp)
-		*removed = (Removed){removed->count,
-							 newest_stamp,
-							 id,
-							 {verifier->block->first_id, verifier->block->last_id}};
+	Assert(count > 0);
+	removed->last =
+		(RemovedEntry){newest_stamp, id, {verifier->block->first_id, verifier->block->last_id}};
+	if (removed->count == 0 || newest_stamp >= removed->newest.stamp)
+		removed->newest = removed->last;
 	removed->count += count;
 }
 
@@ -166,10 +176,11 @@ check_seal(Verifier *verifier, const Record *seal)
 		hash_equal(&digest->chain, &verifier->chain.hash))
 	{
 		verifier->passed_digest = true;
-		verifier->last_proved_receipt = record_number(seal, LINK_NUMBER);
+		verifier->removed_before_digest = verifier->removed;
+		verifier->last_proved_receipt = verifier->last_linked_receipt;
 	}
 	else if (digest == NULL)
-		verifier->last_proved_receipt = record_number(seal, LINK_NUMBER);
+		verifier->last_proved_receipt = verifier->last_linked_receipt;
 
 	/* The chain goes on from what it computed, so only the first seal after a break is news. */
 	if (!hash_equal(&stored, &verifier->chain.hash) && !verifier->chain_is_broken)
@@ -179,6 +190,30 @@ check_seal(Verifier *verifier, const Record *seal)
 					psprintf("the seal of %s, or a link before it, was changed or removed",
 							 timestamptz_to_str(record_number(seal, LINK_NEWEST))));
 	}
+}
+
+/* Anyone who may seal can add links, so one that seal() would never make must not be believed. */
+static void
+start_block(Verifier *verifier, const Record *link)
+{
+	SealedBlock *block = verifier->block;
+	IdRange *so_far = &verifier->block_ids;
+
+	block_read(block, link);
+	if (!block_has_id(block, block->last_id) || block->entries < 1 ||
+		block->entries > block->last_id - block->first_id + 1 ||
+		(so_far->first <= so_far->last && block->first_id <= so_far->last))
+	{
+		add_problem(
+			&verifier->findings, NO_IDS,
+			psprintf("link " INT64_FORMAT " of the seals was forged or changed", block->position));
+		return;
+	}
+	range_extend(so_far, block->first_id);
+	range_extend(so_far, block->last_id);
+	verifier->in_block = true;
+	verifier->check = (BlockCheck){0};
+	hash_begin(verifier->block_hasher, HASH_OF_BLOCK);
 }
 
 static void
@@ -193,16 +228,15 @@ follow_link(Verifier *verifier, const Record *link)
 	else if (kind == LINK_GAP)
 		gap_check_link(verifier->gaps, link, verifier->seals);
 	else if (kind == LINK_RECEIPT)
+	{
 		check_receipt_link(verifier->evidence, &verifier->findings, link);
+		if (record_number(link, LINK_NUMBER) == verifier->last_linked_receipt + 1)
+			verifier->last_linked_receipt++;
+	}
 	else if (kind == LINK_SEAL)
 		check_seal(verifier, link);
 	else if (kind == LINK_BLOCK)
-	{
-		block_read(verifier->block, link);
-		verifier->in_block = true;
-		verifier->check = (BlockCheck){0};
-		hash_begin(verifier->block_hasher, HASH_OF_BLOCK);
-	}
+		start_block(verifier, link);
 }
 
 /* Finishes the present block, and follows the chain to the next one or to its end. */
@@ -283,25 +317,44 @@ check_entry(const WholeEntry *entry, void *arg)
 	}
 }
 
+/* Returns whether it found that the entry was not at the log's old end. */
+static bool
+report_older_entry(Verifier *verifier, const RemovedEntry *removed)
+{
+	int64 older;
+
+	if (Min(verifier->sealed.ids.first, verifier->sealed_later.ids.first) >= removed->id ||
+		!find_entry_older_than(verifier->evidence->log, removed->id, removed->stamp, &older))
+		return false;
+	add_problem(
+		&verifier->findings, removed->block,
+		psprintf("entries were removed while older ones stayed, such as " INT64_FORMAT, older));
+	return true;
+}
+
+/* One with a newer stamp or a higher id may have been planted, so that it alone would be tested. */
+static bool
+report_removal_from_middle(Verifier *verifier, const Removed *removed)
+{
+	return removed->count > 0 && (report_older_entry(verifier, &removed->newest) ||
+								  (removed->last.id != removed->newest.id &&
+								   report_older_entry(verifier, &removed->last)));
+}
+
 /* Anyone who can delete an entry can also mark it as removed, and perhaps write a receipt. */
 static void
 check_removed(Verifier *verifier, RemovalAllowance allowance)
 {
 	const Removed *removed = &verifier->removed;
-	int64 older;
 
 	if (removed->count == 0)
 		return;
-	if (removed->count > allowance.sealed_entries || removed->newest_stamp >= allowance.before)
-		add_problem(&verifier->findings, removed->newest_block,
+	if (removed->count > allowance.sealed_entries || removed->newest.stamp >= allowance.before)
+		add_problem(&verifier->findings, removed->newest.block,
 					"entries were deleted that no receipt accounts for");
-	else if (Min(verifier->sealed.ids.first, verifier->sealed_later.ids.first) <
-				 removed->newest_id &&
-			 find_entry_older_than(verifier->evidence->log, removed->newest_id,
-								   removed->newest_stamp, &older))
-		add_problem(
-			&verifier->findings, removed->newest_block,
-			psprintf("entries were removed while older ones stayed, such as " INT64_FORMAT, older));
+	else if (!report_removal_from_middle(verifier, &verifier->removed_before_digest) &&
+			 removed->count > verifier->removed_before_digest.count)
+		report_removal_from_middle(verifier, removed);
 }
 
 static void
@@ -384,6 +437,7 @@ verify_log(Evidence *evidence, const Digest *digest, ReturnSetInfo *result)
 						 .chain = {evidence},
 						 .bindings = bindings_new(),
 						 .block = block_new(),
+						 .block_ids = NO_IDS,
 						 .block_hasher = hasher_new(),
 						 .sealed = EMPTY_TALLY,
 						 .sealed_later = EMPTY_TALLY,

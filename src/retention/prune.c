@@ -61,6 +61,14 @@ prune_with_receipt(Oid log, const EntryChoice *entries)
 	pruner.removal.trusts_blocks = false;
 	if (pruner.miscounted)
 		mark_and_remove(&pruner);
+
+	/* An entry that stayed would have lost its salt, and could never be verified again. */
+	if (pruner.removed.count < pruner.removal.expected_entries)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				errmsg("could not prune sealed log %s", qualified_name(log)),
+				errdetail("A trigger on the log kept some of the entries, or another transaction "
+						  "changed them."),
+				errhint("Prune up to a time before the entries that must stay."));
 	if (pruner.removed.count > 0)
 		leave_removal_receipt(
 			receipt_begin(pruner.removal.evidence, ACTION_PRUNE, 0), &pruner.removal,
