@@ -70,6 +70,7 @@ CREATE TABLE copy AS TABLE rowlog;
 CREATE VIEW differences AS
 SELECT count(*) FROM (SELECT id, e::text FROM rowlog e) a FULL JOIN (SELECT id, e::text FROM copy e) b USING (id)
 WHERE a.e IS DISTINCT FROM b.e;
+ANALYZE rowlog;
 SELECT rowlog.pack(before => '2000-01-01');
 SELECT plain = rowlog.pack() AS moved_all FROM (SELECT plain FROM counts OFFSET 0) c;
 SELECT entries, plain FROM counts;

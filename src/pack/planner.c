@@ -18,7 +18,6 @@
 #include "utils/lsyscache.h"
 
 #include "config/side_tables.h"
-#include "pack/compat.h"
 #include "pack/planner.h"
 #include "pack/pushdown.h"
 #include "pack/tables.h"

@@ -362,7 +362,7 @@ decode_column(PackReader *reader, LogField field)
 	Stream stream = stream_at(reader, column->section, column->stream);
 	PackValues values;
 
-	require(stream.count == reader->summary.entries, MALFORMED);
+	require(stream.count > 0 && stream.count == reader->summary.entries, MALFORMED);
 	values =
 		packed_as_number(column->as) ? decode_numbers(reader, stream) : decode_text(reader, stream);
 	if (field == LOG_ID)

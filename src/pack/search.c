@@ -15,8 +15,8 @@
 #include "nodes/tidbitmap.h"
 #include "utils/array.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 
-#include "pack/compat.h"
 #include "pack/search.h"
 #include "pack/terms.h"
 

@@ -24,7 +24,6 @@
 
 #include "config/side_tables.h"
 #include "format/table_ref.h"
-#include "pack/compat.h"
 #include "pack/tables.h"
 #include "util/catalog.h"
 #include "util/owner.h"

@@ -8,6 +8,7 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "commands/explain.h"
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
@@ -17,7 +18,6 @@
 
 #include "config/side_tables.h"
 #include "journal/journal.h"
-#include "pack/compat.h"
 #include "pack/planner.h"
 #include "pack/pushdown.h"
 #include "pack/scan.h"

@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "catalog/heap.h"
 #include "commands/tablecmds.h"
 #include "executor/executor.h"
 #include "storage/lmgr.h"
@@ -141,6 +142,17 @@ move_entries(Relation log, int64 last_id, TimestampTz before)
 	return mover.progress.done;
 }
 
+/*
+ * ANALYZE keeps the old statistics of a table that has no rows, and with them values that may be
+ * erased later.  Waiting for its lock could deadlock, and whoever holds it mostly is ANALYZE.
+ */
+static void
+forget_statistics(Oid log)
+{
+	if (ConditionalLockRelationOid(log, ShareUpdateExclusiveLock))
+		RemoveStatistics(log, 0);
+}
+
 static void
 require_packed(Oid log)
 {
@@ -176,6 +188,8 @@ rowlog_pack(PG_FUNCTION_ARGS)
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetLatestSnapshot());
 	count = move_entries(rel, last_id, PG_GETARG_TIMESTAMPTZ(1));
+	if (count > 0)
+		forget_statistics(log);
 	PopActiveSnapshot();
 	SPI_finish();
 	table_close(rel, NoLock);
