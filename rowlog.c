@@ -12,6 +12,7 @@
 #include "capture/replica.h"
 #include "capture/truncate.h"
 #include "capture/truncate_watch.h"
+#include "citus/citus.h"
 #include "config/plan.h"
 #include "config/restore.h"
 #include "journal/journal.h"
@@ -29,6 +30,7 @@ _PG_init(void)
 	active_role_init();
 	batch_init();
 	cache_init();
+	citus_init(context_of_client); /* before context_init() reserves the settings' prefix */
 	context_init();
 	journal_init();
 	truncate_watch_init();
@@ -74,7 +76,8 @@ rowlog_trigger(PG_FUNCTION_ARGS)
 			change.old_row = data->tg_trigslot;
 			break;
 		default:
-			capture_truncate(change.rel, change.trigger);
+			if (!citus_handles_truncate(RelationGetRelid(change.rel), data->tg_trigger->tgname))
+				capture_truncate(change.rel, change.trigger);
 			return PointerGetDatum(NULL);
 	}
 	if (unlikely(truncate_watches != NULL))

@@ -150,6 +150,15 @@ my @matrix = (
 	],
 
 	map({ [ "rowlog_internal.table_ref_$_", q{SELECT 'app.t'::rowlog.table_ref}, $all ] } qw(in out recv send bigint)),
+	map({ [ "rowlog_internal.node_table_ref_$_", q{SELECT 'app.t'::rowlog.node_table_ref}, $all ] } qw(in out recv send)),
+	[   'rowlog_internal.create_distributed_views',
+		q{GIVEN DROP VIEW data_op_log THEN SELECT rowlog_internal.create_distributed_views('rowlog')}, 'keeper'
+	],
+	[   'rowlog_internal.build_distributed_log',
+		q{GIVEN CREATE FUNCTION pg_catalog.create_distributed_table(regclass, text, colocate_with text) RETURNS text RETURN $2}
+		  . q{ THEN SELECT rowlog_internal.build_distributed_log('app.t', 'id', 'app', 'new')},
+		'owner'
+	],
 	[ 'rowlog_internal.entry_weight_support', 'SELECT rowlog_internal.entry_weight(oid::bigint) FROM pg_am', $all ],
 
 	# These read their arguments or the catalog, and change nothing.

@@ -14,6 +14,7 @@
 #include "capture/row_compare.h"
 #include "capture/reverting.h"
 #include "capture/trigger_cache.h"
+#include "citus/citus.h"
 #include "format/key.h"
 #include "format/pairs.h"
 #include "journal/journal.h"
@@ -238,6 +239,8 @@ refresh_context(Statement *statement, Cache *cache, Oid active_role)
 	statement->context_id = ++contexts_read;
 	statement->shared = statement->cached->constants;
 	context_fill(&statement->shared, cache, active_role, statement->cached->plan->stores_query);
+	if (statement->cached->plan->tenant != InvalidAttrNumber)
+		citus_use_client_context(&statement->shared);
 	statement->has_context = true;
 	statement->context_version = context_version;
 	statement->active_role = active_role;
@@ -283,6 +286,9 @@ write_entry(Statement *statement, Cache *cache, const Change *change)
 	entry_set(&entry, LOG_CHANGED_AT, TimestampTzGetDatum(GetCurrentTimestamp()));
 	fill_key(&entry, cached, change);
 	fill_commands(&entry, change);
+	if (unlikely(plan->tenant != InvalidAttrNumber))
+		entry.tenant = slot_getattr(change->new_row ? change->new_row : change->old_row,
+									plan->tenant, &(bool){false});
 	if (unlikely(revert_is_running))
 		mark_reverting_entry(&entry);
 	else

@@ -227,6 +227,23 @@ context_fill(NewEntry *entry, Cache *cache, Oid active_role, bool with_query)
 	fill_reasons(entry);
 }
 
+/* context_fill() for a statement whose entries other servers will write. */
+void
+context_of_client(NewEntry *entry)
+{
+	Cache *cache = cache_pin();
+
+	PG_TRY();
+	{
+		context_fill(entry, cache, GetUserId(), false);
+	}
+	PG_FINALLY();
+	{
+		cache_unpin(cache);
+	}
+	PG_END_TRY();
+}
+
 /* Is this call all that its transaction does? */
 static bool
 called_alone(FunctionCallInfo fcinfo)

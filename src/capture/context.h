@@ -8,6 +8,7 @@
 extern uint64 context_version;
 
 extern void context_init(void);
+extern void context_of_client(NewEntry *entry);
 extern void context_fill(NewEntry *entry, Cache *cache, Oid active_role, bool with_query);
 
 #endif

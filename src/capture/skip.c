@@ -11,6 +11,7 @@
 #include "catalog/objectaddress.h"
 #include "tcop/utility.h"
 
+#include "citus/citus.h"
 #include "config/triggers.h"
 #include "journal/journal.h"
 #include "util/span.h"
@@ -33,6 +34,7 @@ rowlog_skip(PG_FUNCTION_ARGS)
 		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(rel->rd_rel->relkind),
 					   RelationGetRelationName(rel));
 
+	citus_refuse(RelationGetRelid(rel), "rowlog.skip()", "The workers would not learn of it.");
 	triggers = triggers_on(RelationGetRelid(rel), extension_function(LOGGING_FUNCTION));
 	if (triggers == NIL)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

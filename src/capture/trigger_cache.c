@@ -8,6 +8,7 @@
 #include "utils/lsyscache.h"
 
 #include "capture/trigger_cache.h"
+#include "citus/citus.h"
 #include "journal/coverage.h"
 
 /* What may_need_entry() asks about the columns. */
@@ -31,14 +32,9 @@ index_columns(TriggerPlan *cached)
 	cached->unchanged_width = last_read + 1;
 }
 
-/* Locks the log.  The plan lives in the cache, which any change to what it reads makes stale. */
-static TriggerPlan *
-build_plan(Cache *cache, Relation rel, Oid trigger)
+static LogPlan *
+plan_of_table(Cache *cache, Relation rel, Oid trigger)
 {
-	MemoryContext caller = MemoryContextSwitchTo(cache->context);
-	TriggerPlan *cached = palloc0(sizeof(TriggerPlan));
-	NewEntry *constants = &cached->constants;
-	StringInfoData layout;
 	LogPlan *plan;
 	RangeVar *log_name;
 	Oid log;
@@ -53,8 +49,52 @@ build_plan(Cache *cache, Relation rel, Oid trigger)
 		cache_watch(cache, log);
 		LockRelationOid(log, RowExclusiveLock);
 	}
-	plan = cached->plan =
-		plan_build_checked(RelationGetDescr(rel), trigger_by_oid(trigger), RowExclusiveLock);
+	plan = plan_build_checked(RelationGetDescr(rel), trigger_by_oid(trigger), RowExclusiveLock);
+	if (plan->tenant != InvalidAttrNumber)
+		citus_refuse(plan->rel, "a write that bypasses the shards",
+					 "No query would find the row or its entry.");
+	return plan;
+}
+
+/*
+ * The plan of the shard's distributed table, but for the log's colocated shard.  It locks neither
+ * shell, since the same transaction may hold them through another connection.
+ */
+static LogPlan *
+plan_of_shard(Cache *cache, Relation shard, const char *trigger_name)
+{
+	TriggerRow *trigger =
+		trigger_by_oid(citus_shell_trigger(RelationGetRelid(shard), trigger_name));
+	LogPlan *plan;
+	Oid log;
+	Oid log_shard;
+
+	cache_watch(cache, trigger->relid);
+	plan = plan_build_checked(RelationGetDescr(shard), trigger, NoLock);
+	log = plan->log->relid;
+	log_shard = citus_log_shard(RelationGetRelid(shard), log);
+	cache_watch(cache, log);
+	cache_watch(cache, log_shard);
+	LockRelationOid(log_shard, RowExclusiveLock);
+	plan->log = log_describe(log_shard);
+	plan->log->shard_of = log;
+	return plan;
+}
+
+/* Locks the log.  The plan lives in the cache, which any change to what it reads makes stale. */
+static TriggerPlan *
+build_plan(Cache *cache, Relation rel, Oid trigger)
+{
+	MemoryContext caller = MemoryContextSwitchTo(cache->context);
+	TriggerPlan *cached = palloc0(sizeof(TriggerPlan));
+	NewEntry *constants = &cached->constants;
+	StringInfoData layout;
+	LogPlan *plan;
+	const char *name = trigger_by_oid(trigger)->name;
+
+	plan = cached->plan = citus_is_shard_trigger(RelationGetRelid(rel), name)
+							  ? plan_of_shard(cache, rel, name)
+							  : plan_of_table(cache, rel, trigger);
 	cache_watch(cache, plan->log->relid);
 	cached->desc = CreateTupleDescCopy(RelationGetDescr(rel));
 	cached->writer = writer_get(cache, plan->log);

@@ -16,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
 
+#include "citus/citus.h"
 #include "config/log_table.h"
 #include "config/triggers.h"
 #include "format/key.h"
@@ -93,7 +94,7 @@ type_fits(Oid type, Oid wanted)
 		case HSTORE_TYPE:
 			return type == pairs_type();
 		case TABLE_TYPE:
-			return type == REGCLASSOID || type == table_ref_type();
+			return type == REGCLASSOID || type == table_ref_type() || is_node_table_ref(type);
 		case LABEL_TYPE:
 			return TypeCategory(type) == TYPCATEGORY_ENUM ||
 				   TypeCategory(type) == TYPCATEGORY_STRING;

@@ -12,6 +12,7 @@ typedef struct LogTable
 {
 	Oid relid;
 	Oid owner;
+	Oid shard_of;					   /* the distributed log, if this is one of its shards */
 	char *name;						   /* qualified and quoted */
 	AttrNumber attnum[NUM_LOG_FIELDS]; /* 0 where the log lacks the field */
 	Oid pk_type;

@@ -8,10 +8,12 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "commands/trigger.h"
 #include "parser/parse_coerce.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "citus/citus.h"
 #include "config/args.h"
 #include "config/plan.h"
 #include "format/key.h"
@@ -351,6 +353,27 @@ unmasked_column(LogPlan *plan, TupleDesc desc, const char *name, const char *rol
 	return make_column(plan, column_spelled(desc, name));
 }
 
+/* Each entry of a distributed table holds its row's distribution column, which no mask reaches. */
+static void
+plan_distribution(LogPlan *plan, TupleDesc desc, const TriggerRow *trigger)
+{
+	const char *column = citus_distribution_column(plan->rel);
+	Form_pg_attribute attr = column_spelled(desc, column);
+
+	if (attr == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("%s was altered concurrently", qualified_name(plan->rel)));
+	plan->tenant = attr->attnum;
+	if (arguments_hide(plan->args, column))
+		citus_refuse(plan->rel, "masking or excluding the distribution column",
+					 "The log is distributed by its values.");
+	if (plan->stores_query)
+		citus_refuse(plan->rel, "query=>on", "A worker does not see the client's statement.");
+	if (trigger->enabled == TRIGGER_FIRES_ALWAYS || trigger->enabled == TRIGGER_FIRES_ON_REPLICA)
+		citus_refuse(plan->rel, "logging in replica mode",
+					 "Moving a shard would log its changes a second time.");
+}
+
 /*
  * "desc" has the columns of the trigger's table or of one of its partitions.  Keeps "log_lock",
  * which may be NoLock, on the log.
@@ -389,6 +412,8 @@ plan_build(TupleDesc desc, const TriggerRow *trigger, LOCKMODE log_lock)
 	if (plan->stores_query && arguments_hide(plan->args, NULL))
 		contradiction("query=>on cannot be combined with mask=> or exclude=>",
 					  "The statement's text would show the hidden values. Remove query=>on.");
+	if (citus_check_logging(plan->rel, plan->log->relid))
+		plan_distribution(plan, desc, trigger);
 	return plan;
 }
 

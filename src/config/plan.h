@@ -30,7 +30,8 @@ typedef struct LogPlan
 	Column **key;
 	int key_count;
 	Column *author;
-	int width; /* how many of the row's columns these reach */
+	AttrNumber tenant; /* the distribution column, if Citus distributes the table */
+	int width;		   /* how many of the row's columns these reach */
 
 	bool logs_every_update;
 	bool requires_author;

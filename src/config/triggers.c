@@ -13,6 +13,7 @@
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
+#include "citus/citus.h"
 #include "config/triggers.h"
 #include "util/span.h"
 
@@ -40,6 +41,17 @@ read_trigger(HeapTuple tuple, TupleDesc desc)
 	return trigger;
 }
 
+/* Citus's copies on shards are left to the write path, which alone asks for them by OID. */
+static bool
+is_listed(HeapTuple tuple, AttrNumber column, Oid function)
+{
+	Form_pg_trigger form = (Form_pg_trigger) GETSTRUCT(tuple);
+
+	return (!OidIsValid(function) || form->tgfoid == function) &&
+		   (column == Anum_pg_trigger_oid ||
+			!citus_is_shard_trigger(form->tgrelid, NameStr(form->tgname)));
+}
+
 /* The triggers with "value" in the column, that call the function if one is given. */
 static List *
 scan_triggers(AttrNumber column, Oid index, Oid value, Oid function)
@@ -53,7 +65,7 @@ scan_triggers(AttrNumber column, Oid index, Oid value, Oid function)
 	ScanKeyInit(&key, column, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(value));
 	scan = systable_beginscan(catalog, index, OidIsValid(index), NULL, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		if (!OidIsValid(function) || ((Form_pg_trigger) GETSTRUCT(tuple))->tgfoid == function)
+		if (is_listed(tuple, column, function))
 			triggers = lappend(triggers, read_trigger(tuple, RelationGetDescr(catalog)));
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);

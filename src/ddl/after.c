@@ -15,6 +15,7 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "citus/citus.h"
 #include "config/plan.h"
 #include "ddl/ddl.h"
 #include "util/sql.h"
@@ -43,7 +44,16 @@ create_default_log(const TriggerRow *trigger)
 	RangeVar *name;
 	Sql *sql = sql_new();
 
-	if (OidIsValid(plan_log(trigger, &name)) || strcmp(name->relname, DEFAULT_LOG_NAME) != 0 ||
+	if (OidIsValid(plan_log(trigger, &name)))
+		return;
+
+	/* Whatever its name, since create_log() cannot know which table to distribute it with. */
+	if (citus_manages(trigger->relid))
+	{
+		citus_create_log(trigger->relid, name->schemaname, name->relname);
+		return;
+	}
+	if (strcmp(name->relname, DEFAULT_LOG_NAME) != 0 ||
 		LookupNamespaceNoError(name->schemaname) != get_rel_namespace(trigger->relid))
 		return;
 	sql_parameter(sql, TEXTOID, CStringGetTextDatum(name->schemaname));
@@ -66,13 +76,16 @@ lock_log(const TriggerRow *trigger)
 		LockRelationOid(log, AccessShareLock);
 }
 
-/* With check_function_bodies off, the trigger's log or columns may be yet to come. */
+/* In a restore, and on a node that Citus is setting up, the log or columns may be yet to come. */
 static void
 trigger_created(Oid oid)
 {
 	TriggerRow *trigger = trigger_by_oid(oid);
+	bool is_checked = check_function_bodies && !citus_opened_connection();
 
-	if (check_function_bodies && trigger->function == extension_function(LOGGING_FUNCTION))
+	if (citus_is_shard_trigger(trigger->relid, trigger->name))
+		return;
+	if (is_checked && trigger->function == extension_function(LOGGING_FUNCTION))
 	{
 		check_trigger_kind(trigger->name, trigger->type);
 		follow_spelling(trigger->relid);
@@ -81,7 +94,7 @@ trigger_created(Oid oid)
 		exposure_after_trigger(trigger_by_oid(oid));
 	}
 	if (is_table(trigger->relid))
-		recheck_logging(trigger->relid, check_function_bodies ? REFUSE_COMMAND : RECORD_GAP);
+		recheck_logging(trigger->relid, is_checked ? REFUSE_COMMAND : RECORD_GAP);
 }
 
 static void
@@ -253,6 +266,8 @@ commands_ended(OnBroken on_broken)
 			continue;
 		if (command->type == SCT_AlterTable)
 			alterations = lappend(alterations, command->parsetree);
-		command_ended(command, on_broken);
+
+		/* The coordinator has checked what Citus repeats on a worker. */
+		command_ended(command, citus_opened_connection() ? RECORD_GAP : on_broken);
 	}
 }

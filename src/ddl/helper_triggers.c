@@ -15,6 +15,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "citus/citus.h"
 #include "config/log_table.h"
 #include "ddl/ddl.h"
 #include "util/owner.h"
@@ -98,6 +99,9 @@ fit_storage_table(Oid relid)
 	int logged = events_of(own, logging);
 	ListCell *cell;
 
+	/* Citus would copy them to a shard that moves, and replica mode is refused there. */
+	if (citus_manages(relid) || citus_opened_connection())
+		return;
 	foreach(cell, ancestors_of(relid))
 		inherited = list_concat(inherited, triggers_on(lfirst_oid(cell), InvalidOid));
 	fit_helper(relid, own,

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "citus/citus.h"
 #include "compat.h"
 #include "ddl/watch.h"
 #include "util/oid_list.h"
@@ -160,6 +161,7 @@ watch_store(const Watch *watch)
 	char *name = quote_qualified_identifier(get_namespace_name(watch->schema), WATCH_FUNCTION);
 	Sql *sql = sql_new();
 
+	citus_keep_ddl_local(); /* new tables are made on the coordinator */
 	watch_remove(watch->schema);
 	sql_append(
 		sql,

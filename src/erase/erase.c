@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "citus/citus.h"
 #include "config/extension.h"
 #include "erase/column_choice.h"
 #include "erase/eraser.h"
@@ -206,6 +207,8 @@ rowlog_erase(PG_FUNCTION_ARGS)
 	/* Find everything first, since children are found by the values that get erased. */
 	histories = histories_of_call(fcinfo, &table, 0, HISTORY_TO_ERASE);
 	key = key_of_argument(table, fcinfo, PARAM_KEY);
+	if (children.named != NIL)
+		citus_refuse(table->relid, "following foreign keys", NO_COMMON_MOMENT);
 	branches = children.named ? row_tree(table, key, histories, &children) : NIL;
 
 	parent.table = table;
@@ -213,6 +216,9 @@ rowlog_erase(PG_FUNCTION_ARGS)
 	parent.columns = parent.all_columns ? NIL : wanted_columns(fcinfo, table);
 	parent.tokens = PG_GETARG_BOOL(PARAM_WITH_KEY) ? key_tokens_new() : NULL;
 	plans = list_make1(&parent);
+	foreach(cell, parent.tokens ? histories : NIL)
+		citus_refuse(((History *) lfirst(cell))->log, "with_key",
+					 "The log is distributed by a part of the key, which would remain.");
 	foreach(cell, histories)
 		erased_log(&logs, ((History *) lfirst(cell))->log);
 	count = erase_row(&parent, logs, key, histories);

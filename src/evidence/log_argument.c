@@ -7,6 +7,7 @@
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 
+#include "citus/citus.h"
 #include "config/log_table.h"
 #include "evidence/log_argument.h"
 #include "journal/timeline.h"
@@ -25,6 +26,7 @@ whole_log_argument(FunctionCallInfo fcinfo, int number)
 	log = PG_GETARG_OID(number);
 	qualified_name(log); /* for its error */
 	require_log_right(log, ACL_SELECT);
+	citus_refuse(log, "working on a whole log by its ids", NO_COMMON_MOMENT);
 	open_full_log(log);
 	if (get_rel_relispartition(log))
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),

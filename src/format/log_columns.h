@@ -91,6 +91,7 @@ typedef struct NewEntry
 {
 	Datum values[NUM_LOG_FIELDS];
 	bool isnull[NUM_LOG_FIELDS];
+	Datum tenant; /* for a log that Citus distributes */
 } NewEntry;
 
 static inline void

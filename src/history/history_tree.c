@@ -13,6 +13,7 @@
 #include "utils/memutils.h"
 
 #include "history/history.h"
+#include "citus/citus.h"
 #include "reader/row_tree.h"
 
 PG_FUNCTION_INFO_V1(rowlog_history_tree);
@@ -147,6 +148,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	key = row_of_call(fcinfo, &table);
+	citus_refuse(table->relid, "following foreign keys", NO_COMMON_MOMENT);
 	histories = row_histories(table, key, request.columns, request.use);
 	name = CStringGetTextDatum(get_rel_name(table->relid));
 	foreach(cell, histories)

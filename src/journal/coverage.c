@@ -221,6 +221,8 @@ why_not_all(const LogPlan *plan, List *candidates, List *partitions)
 	if (truncate == NULL || truncate->trigger->conditional ||
 		strcmp(key_detail(plan_key_names(truncate->plan)), key_detail(plan_key_names(plan))) != 0)
 		return "its TRUNCATE trigger does not match its row trigger";
+	if (plan->tenant != InvalidAttrNumber)
+		return NULL; /* the other triggers serve only what Citus rules out */
 	if (!records_removals(plan->log->relid))
 		return psprintf("the triggers of log %s are missing or disabled", plan->log->name);
 	return why_not_helpers(plan->rel, partitions);

@@ -209,8 +209,12 @@ lineage_kinship(const Lineage *lineage, const EntrySource *entry)
 	if (entry->rel == lineage->rel && entry->changed_at > lineage->oid_reused_at)
 		return KIN_OWN;
 
-	/* The names come first, since the OID of a dropped table may be another's by now. */
-	if ((dropped = dropped_table_of(lineage, entry)) != NULL && dropped->rel != entry->rel)
+	/*
+	 * The names come first, since the OID of a dropped table may be another's by now.  They are all
+	 * that there is if the entry was read from another server.
+	 */
+	if ((dropped = dropped_table_of(lineage, entry)) != NULL && OidIsValid(entry->rel) &&
+		dropped->rel != entry->rel)
 		dropped = NULL;
 	if (dropped != NULL)
 		predecessor = find_predecessor(lineage, dropped);

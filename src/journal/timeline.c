@@ -10,6 +10,7 @@
 #include "access/relation.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "config/log_policy.h"
 #include "journal/timeline.h"
 
@@ -49,6 +50,7 @@ open_table(Oid relid, LOCKMODE lockmode, bool lock_partitions)
 Timeline *
 timeline_open(Oid relid, LOCKMODE lockmode)
 {
+	citus_refuse(relid, "going back in time", NO_COMMON_MOMENT);
 	return open_table(relid, lockmode, true);
 }
 

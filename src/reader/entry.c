@@ -12,6 +12,7 @@
 #include "port/pg_bitutils.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "format/pairs.h"
 #include "format/table_ref.h"
 #include "reader/entry.h"
@@ -31,7 +32,8 @@ static bool
 has_readable_type(LogField field, Oid type)
 {
 	if (field == LOG_REL)
-		return type == REGCLASSOID || type == TEXTOID || type == table_ref_type();
+		return type == REGCLASSOID || type == TEXTOID || type == table_ref_type() ||
+			   is_node_table_ref(type);
 	if (field == LOG_ID)
 		return type == INT8OID;
 	if (log_columns[field].type == ANY_TYPE || log_columns[field].type == LABEL_TYPE)

@@ -12,6 +12,7 @@
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 
+#include "citus/citus.h"
 #include "format/pairs.h"
 #include "reader/entry_scan.h"
 #include "util/catalog.h"
@@ -31,6 +32,7 @@ typedef struct EntryScan
 	int field_count;
 	EntryShape shape;
 	bool has_shape;
+	bool is_distributed; /* its rel can be compared only once it is read; see node_table_ref.c */
 	EntryVisitor visit;
 	void *arg;
 } EntryScan;
@@ -83,11 +85,11 @@ append_any_table(Sql *sql, List *tables)
 
 /* The one place that says which entries are a table's. */
 static void
-append_table(Sql *sql, const EntryFilter *filter)
+append_table(Sql *sql, const EntryFilter *filter, bool by_rel)
 {
-	if (filter->other_tables != NIL)
+	if (by_rel && filter->other_tables != NIL)
 		append_any_table(sql, lcons_oid(filter->table, list_copy(filter->other_tables)));
-	else if (OidIsValid(filter->table))
+	else if (by_rel && OidIsValid(filter->table))
 		append_condition(sql, LOG_REL, "=", OIDOID, ObjectIdGetDatum(filter->table));
 	append_text(sql, LOG_SCHEMA_NAME, filter->schema_name);
 	append_text(sql, LOG_TABLE_NAME, filter->table_name);
@@ -138,7 +140,8 @@ append_select(EntryScan *scan)
 			scan->fields[scan->field_count++] = field;
 		}
 	sql_append(sql, " FROM %s WHERE true", qualified_name(filter->log));
-	append_table(sql, filter);
+	scan->is_distributed = has_node_table_refs(filter->log);
+	append_table(sql, filter, !scan->is_distributed);
 	append_bounds(sql, LOG_ID, INT8OID, filter->id);
 	append_bounds(sql, LOG_TRANSACTION_ID, INT8OID, filter->transaction_id);
 	append_bounds(sql, LOG_STAMP, TIMESTAMPTZOID, filter->stamp);
@@ -161,6 +164,9 @@ visit_row(TupleTableSlot *row, void *arg)
 								  scan->filter.columns);
 	scan->has_shape = true;
 	entry = entry_from_row(&scan->shape, row->tts_values, row->tts_isnull);
+	if (scan->is_distributed && OidIsValid(scan->filter.table) &&
+		entry->rel != scan->filter.table && !list_member_oid(scan->filter.other_tables, entry->rel))
+		return true;
 	if (scan->filter.accept != NULL && !scan->filter.accept(entry, scan->filter.accept_arg))
 		return true;
 	return scan->visit(entry, scan->arg);
@@ -232,7 +238,10 @@ key_query_prepare(const EntryFilter *filter)
 	append_select(scan);
 	sql_append(scan->sql, " AND old_pk OPERATOR(pg_catalog.=) $1 AND pk OPERATOR(pg_catalog.<>) $1"
 						  " AND operation OPERATOR(pg_catalog.=) 'UPDATE'");
-	sql_prepare_look_up(scan->sql);
+
+	/* Citus makes no generic plan for a query of several shards. */
+	if (!citus_manages(filter->log))
+		sql_prepare_look_up(scan->sql);
 	return query;
 }
 

@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "citus/citus.h"
 #include "reader/log_sources.h"
 
 static bool
@@ -80,6 +81,7 @@ log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use)
 	{
 		LogSource *source = palloc(sizeof(LogSource));
 
+		citus_require_coordinator(lfirst_oid(cell));
 		*source = (LogSource){{open_full_log(lfirst_oid(cell))->relid, columns | TABLE_COLUMNS,
 							   table->relid, .other_tables = lineage_other_oids(table->lineage),
 							   .accept = is_kin, .accept_arg = source},

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "reader/whole_entries.h"
 #include "util/catalog.h"
 #include "util/sql.h"
@@ -53,7 +54,10 @@ append_choice(Sql *sql, const EntryChoice *choice)
 	}
 	if (choice->ids != 0)
 		sql_append(sql, " AND id = ANY (%s)", sql_parameter(sql, INT8ARRAYOID, choice->ids));
-	if (OidIsValid(choice->table))
+	if (OidIsValid(choice->table) && has_node_table_refs(choice->source))
+		sql_append(sql, " AND table_name = ANY (%s)",
+				   sql_parameter(sql, TEXTARRAYOID, choice->table_names));
+	else if (OidIsValid(choice->table))
 	{
 		sql_append(sql, " AND (rel = %s",
 				   sql_parameter(sql, OIDOID, ObjectIdGetDatum(choice->table)));

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "config/log_table.h"
 #include "evidence/log_argument.h"
 #include "pack/edit.h"
@@ -44,6 +45,7 @@ owned_log(FunctionCallInfo fcinfo, const char *caller)
 	qualified_name(log); /* likewise */
 	if (!owns_relation(log, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(log));
+	citus_refuse(log, "packing", NO_COMMON_MOMENT);
 	open_full_log(log);
 	UnlockRelationOid(log, AccessShareLock); /* a stronger lock may follow */
 	return log;

@@ -10,6 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "citus/citus.h"
 #include "config/log_table.h"
 #include "evidence/log_argument.h"
 #include "evidence/removals.h"
@@ -87,7 +88,7 @@ is_full_log(Oid log)
 	bool is_full;
 
 	if (get_attnum(log, "layout") == InvalidAttrNumber ||
-		(rel_type != REGCLASSOID && rel_type != table_ref_type()))
+		(rel_type != REGCLASSOID && rel_type != table_ref_type() && !is_node_table_ref(rel_type)))
 		return false;
 	rel = relation_open(log, AccessShareLock);
 	is_full = log_describe(RelationGetRelid(rel))->is_full;
@@ -113,6 +114,7 @@ rowlog_prune(PG_FUNCTION_ARGS)
 	PreventCommandIfReadOnly("rowlog.prune()");
 	require_log_right(entries.source, ACL_SELECT);
 	require_log_right(entries.source, ACL_DELETE);
+	citus_require_coordinator(entries.source);
 	log = root_of(entries.source);
 	log_take_turn(log);
 

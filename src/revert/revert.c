@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
+#include "citus/citus.h"
 #include "revert/revert.h"
 #include "util/owner.h"
 
@@ -27,6 +28,7 @@ rowlog_revert(PG_FUNCTION_ARGS)
 
 	PreventCommandIfReadOnly("rowlog.revert()");
 	request = read_revert_arguments(fcinfo);
+	citus_refuse(request.log, "rowlog.revert()", NO_COMMON_MOMENT);
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 

@@ -33,6 +33,10 @@ BEGIN
         log := qualified::regclass;
         PERFORM rowlog_internal.make_private(log, owner);
         PERFORM rowlog_internal.make_private(pg_get_serial_sequence(qualified, 'id')::regclass, owner);
+    ELSIF EXISTS (SELECT FROM pg_attribute WHERE attrelid = log AND attname = 'rel'
+                                             AND atttypid = 'rowlog.node_table_ref'::regtype) THEN
+        PERFORM rowlog_internal.create_distributed_views(log);
+        RETURN log;
     ELSIF NOT rowlog.is_log(log) THEN
         -- A full log that has lost only rel, with the extension, gets it back.
         IF (SELECT array_agg(c.name) FROM rowlog_internal.full_log_columns() c

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "journal/journal.h"
 #include "journal/removed_revisions.h"
 #include "pack/edit.h"
@@ -81,7 +82,9 @@ prepare_update(Rewriter *rewriter, const EntryEdit *edit)
 	sql_append(sql, " WHERE id OPERATOR(pg_catalog.=) $1 AND stamp OPERATOR(pg_catalog.=) $2");
 	if (rewriter->update != NULL)
 		SPI_freeplan(rewriter->update);
-	rewriter->update = sql_prepare(sql, CURSOR_OPT_GENERIC_PLAN);
+
+	/* Citus makes no generic plan for a statement on several shards. */
+	rewriter->update = sql_prepare(sql, citus_manages(rewriter->log) ? 0 : CURSOR_OPT_GENERIC_PLAN);
 	memcpy(rewriter->replaces, edit->replaces, sizeof(edit->replaces));
 }
 

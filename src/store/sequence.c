@@ -178,6 +178,11 @@ take_values(QuietSequence *sequence, int count)
 	/* Recovery starts at the last checkpoint, and would not see an older record. */
 	needs_record =
 		state->log_cnt < count || !state->is_called || PageGetLSN(page) <= GetRedoRecPtr();
+	if (unlikely(value < sequence->least))
+	{
+		value = Min(sequence->least, sequence->maximum);
+		needs_record = true;
+	}
 
 	START_CRIT_SECTION();
 	MarkBufferDirty(buffer);

@@ -12,6 +12,8 @@ typedef struct QuietSequence
 	Cache *cache;	  /* that it lives in */
 	uint64 locked_in; /* a lock_epoch */
 
+	int64 least; /* it jumps to this value if it is below */
+
 	/* These hold until the cache is stale. */
 	int64 increment;
 	int64 maximum;

@@ -21,6 +21,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "citus/citus.h"
 #include "format/value_text.h"
 #include "pack/fitness.h"
 #include "pack/tables.h"
@@ -38,7 +39,9 @@ typedef struct Source
 	int field;			   /* a LogField, or -1 */
 	TextCodec *conversion; /* if the field is text and the column is not */
 	QuietSequence *sequence;
+	ShardIds *shard_ids; /* in a distributed log, how the sequence's values become ids */
 	ExprState *expression;
+	bool is_tenant;
 	bool guarded; /* it may run code that needs the guard, or whose order among such code matters */
 } Source;
 
@@ -118,6 +121,18 @@ build_default(Writer *writer, Relation rel, Form_pg_attribute attr, Source *sour
 	source->expression = ExecPrepareExpr((Expr *) expression, writer->targets.estate);
 }
 
+/* The id of a distributed log's shard, which has no default. */
+static void
+build_shard_id(Writer *writer, Source *source)
+{
+	source->sequence =
+		sequence_for_default(writer->targets.cache, citus_id_default(writer->log.shard_of));
+	if (source->sequence == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the sequence of a distributed log must ascend, and must not cycle"));
+	source->shard_ids = citus_shard_ids(writer->log.relid);
+}
+
 /*
  * Code on the log may ask for currval() of the log's own sequence, which only the server's
  * nextval() defines.  The guard puts lastval() back for such code anyway.  A sequence with a CACHE
@@ -130,7 +145,7 @@ use_servers_nextval(Writer *writer, int count)
 	{
 		Source *source = &writer->sources[i];
 
-		if (source->sequence != NULL && !source->sequence->caches_values)
+		if (source->sequence != NULL && !source->sequence->caches_values && !source->shard_ids)
 		{
 			source->sequence = NULL;
 			source->guarded = true;
@@ -200,6 +215,11 @@ build_writer(Writer *writer)
 				attr->atttypid >= FirstGenbkiObjectId && !type_is_enum(attr->atttypid);
 			add_risk(&writer->risk, source->guarded ? RISK_SETTINGS : RISK_NONE);
 		}
+		else if (OidIsValid(writer->log.shard_of) && attr->attnum == writer->log.attnum[LOG_ID])
+			build_shard_id(writer, source);
+		else if (OidIsValid(writer->log.shard_of) &&
+				 strcmp(NameStr(attr->attname), TENANT_COLUMN) == 0)
+			source->is_tenant = true;
 		else if (source->field < 0 && !attr->attisdropped && !attr->attgenerated)
 			build_default(writer, rel, attr, source);
 	}
@@ -242,6 +262,13 @@ next_id(QuietSequence *sequence, Oid type)
 	return type == INT8OID ? value : DirectFunctionCall1(type == INT4OID ? int84 : int82, value);
 }
 
+static Datum
+next_shard_id(const Source *source)
+{
+	source->sequence->least = citus_least_sequence_value(source->shard_ids);
+	return Int64GetDatum(citus_entry_id(source->shard_ids, sequence_next(source->sequence)));
+}
+
 /* Fills either the guarded columns or the others. */
 static inline void
 fill_columns(Writer *writer, const NewEntry *entry, bool guarded)
@@ -269,14 +296,19 @@ fill_columns(Writer *writer, const NewEntry *entry, bool guarded)
 		}
 		else if (source->sequence != NULL)
 		{
-			values[i] = next_id(source->sequence, TupleDescAttr(desc, i)->atttypid);
+			values[i] = unlikely(source->shard_ids != NULL)
+							? next_shard_id(source)
+							: next_id(source->sequence, TupleDescAttr(desc, i)->atttypid);
 			isnull[i] = false;
 		}
 		else if (source->expression != NULL)
 			values[i] = ExecEvalExpr(source->expression,
 									 GetPerTupleExprContext(writer->targets.estate), &isnull[i]);
 		else
-			isnull[i] = true;
+		{
+			values[i] = source->is_tenant ? entry->tenant : (Datum) 0;
+			isnull[i] = !source->is_tenant;
+		}
 	}
 }
 
