@@ -14,7 +14,11 @@ DECLARE
 BEGIN
     FOREACH setting IN ARRAY '{author,author_from,op_type,op_note,revision_id,is_bot,meta}'::text[] LOOP
         IF NOT has_parameter_privilege('public', 'rowlog.' || setting, 'SET') THEN
-            EXECUTE format('GRANT SET ON PARAMETER rowlog.%I TO PUBLIC', setting);
+            BEGIN
+                EXECUTE format('GRANT SET ON PARAMETER rowlog.%I TO PUBLIC', setting);
+            EXCEPTION WHEN unique_violation THEN
+                NULL; -- another database has made it at the same time
+            END;
         END IF;
     END LOOP;
 END $$;
