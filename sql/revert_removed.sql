@@ -33,11 +33,27 @@ SELECT undoes('across'), undoes('resumed'), undoes(:'older'), undoes('whole'), u
 SELECT * FROM rowlog.revert(revision_id => 'across');
 SELECT outcome FROM rowlog.revert(entries => ARRAY(SELECT id FROM revert_removed.rowlog WHERE revision_id = 'across'));
 
--- A DELETE counts too.  Past a few hundred revisions, only an id that tells its age is known to be whole.
+-- A DELETE counts too.  Past a few hundred revisions, an id that tells its age is known to be whole.
 DO 'BEGIN FOR i IN 1..300 LOOP CALL write(''many '' || i); END LOOP; END';
 DELETE FROM rowlog WHERE revision_id LIKE 'many%';
 :generate
 CALL write('later'); CALL write(:'generated');
 SELECT undoes('later'), undoes(:'generated');
+
+-- Any other is whole if it began over a day, and its own length, after the newest removed entry.
+DROP TABLE t, rowlog CASCADE;
+CREATE TABLE t (id serial PRIMARY KEY);
+SELECT rowlog.enable('t');
+CREATE PROCEDURE backdate(revision text, age interval) LANGUAGE sql AS $$
+    UPDATE rowlog SET stamp = stamp - age, changed_at = changed_at - age WHERE revision_id LIKE revision
+$$;
+DO 'BEGIN FOR i IN 1..300 LOOP CALL write(''many '' || i); END LOOP; END';
+CALL write('near'); CALL write('long'); CALL write('far');
+CALL backdate('many%', '10 days'); CALL backdate('near', '9 days 1 hour');
+CALL backdate('long', '6 days'); CALL backdate('far', '8 days 23 hours');
+CALL write('long');
+SELECT rowlog.prune('rowlog', now() - interval '9 days 12 hours');
+CALL write('today');
+SELECT undoes('near'), undoes('long'), undoes('far'), undoes('today');
 
 DROP SCHEMA revert_removed CASCADE;

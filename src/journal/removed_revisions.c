@@ -6,6 +6,9 @@
  * There are two proofs that nothing is missing.  A version 7 UUID, which set_context() makes, says
  * when its revision began.  For any other id, the journal's row for a removal lists checksums of
  * the ids that it took.  A removal that took too many, or did not read its entries, has no list.
+ *
+ * Without a list nothing can prove it, and to refuse every such id for good would make them useless
+ * in any log that is pruned.  So there a revision is taken to end when it pauses for too long.
  */
 #include "postgres.h"
 
@@ -21,6 +24,9 @@
 
 /* Every look at the log's journal reads the lists. */
 #define MAX_LIST_LENGTH ((size_t) 200 * CHECKSUM_LENGTH)
+
+/* The longest pause within a revision, beyond the time that its remaining entries span. */
+#define MAX_PAUSE USECS_PER_DAY
 
 /* A version 7 UUID: 48 bits that count milliseconds since 1970, and then random ones. */
 char *
@@ -96,8 +102,10 @@ merge_removed_revisions(const char *list, const char *more)
 	return strlen(list) + strlen(more) > MAX_LIST_LENGTH ? NULL : psprintf("%s%s", list, more);
 }
 
+/* Takes the first and the last stamp of the revision's entries in the log. */
 bool
-revision_may_have_lost_entries(Oid log, const char *revision_id)
+revision_may_have_lost_entries(Oid log, const char *revision_id, TimestampTz first,
+							   TimestampTz last)
 {
 	char checksum[CHECKSUM_LENGTH + 1];
 	TimestampTz began;
@@ -111,7 +119,9 @@ revision_may_have_lost_entries(Oid log, const char *revision_id)
 		JournalRow *row = lfirst(cell);
 
 		if (row->event == JOURNAL_REMOVE &&
-			(row->subject == NULL || strstr(row->subject, checksum)))
+			(row->subject ? strstr(row->subject, checksum) != NULL
+						  : !TIMESTAMP_IS_NOBEGIN(row->at) &&
+								(double) first - row->at <= MAX_PAUSE + ((double) last - first)))
 			return true;
 	}
 	return false;

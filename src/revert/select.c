@@ -170,7 +170,8 @@ require_whole_choice(const Survey *survey, const LogTable *log)
 	/* With a stamp, the caller has named one transaction of the revision. */
 	if (survey->stamp.first <= newest_removed_entry(log->relid) ||
 		(request->scope == SCOPE_REVISION && request->stamp.isnull &&
-		 revision_may_have_lost_entries(log->relid, survey->filter->revision_id)))
+		 revision_may_have_lost_entries(log->relid, survey->filter->revision_id,
+										survey->stamp.first, survey->stamp.last)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("cannot revert %s: some of its entries may have been removed from the log",
 					   describe_choice(request)),
