@@ -60,6 +60,9 @@ SELECT count(*) FILTER (WHERE (f.rate, f.title) = (g.rate, g.title)) AS restored
        count(*) FILTER (WHERE f.features = '{}') AS edited, count(*) FILTER (WHERE f.rating = 'R') AS earlier
 FROM film f JOIN good_film g USING (film_id);
 SELECT count(*) FILTER (WHERE credit = customer_id), count(*) FILTER (WHERE email LIKE 'new.%') FROM customer;
+-- Each of revert's entries names the one that it undid.
+SELECT count(*), count(DISTINCT undone.id) FILTER (WHERE (undone.rel, undone.pk) = (r.rel, r.pk))
+FROM rowlog r LEFT JOIN rowlog undone ON undone.id = (r.meta ->> 'reverts')::bigint WHERE r.op_type = 'REVERT';
 
 -- One customer out of a purge returns with all children.
 CREATE TEMP VIEW customer_7 AS
@@ -70,14 +73,8 @@ SELECT p::text FROM payment p JOIN rental USING (rental_id) WHERE customer_id = 
 CREATE TEMP TABLE good_customer AS TABLE customer_7;
 BEGIN; DELETE FROM rental; DELETE FROM customer; SELECT txid_current() AS purge \gset
 COMMIT;
-SELECT rel, outcome, count(*) FROM rowlog.revert(dry_run => true, entries => ARRAY(
-    SELECT id FROM rowlog.history_tree('customer', 7, 2) WHERE transaction_id = :purge))
-GROUP BY 1, 2 ORDER BY 1;
-WITH purged AS (SELECT * FROM rowlog WHERE transaction_id = :purge),
-     own AS (SELECT * FROM purged WHERE data_old -> 'customer_id' = '7')
 SELECT rel, outcome, count(*) FROM rowlog.revert(entries => ARRAY(
-    SELECT id FROM own UNION
-    SELECT id FROM purged WHERE data_old -> 'rental_id' IN (SELECT data_old -> 'rental_id' FROM own)))
+    SELECT id FROM rowlog.history_tree('customer', 7, 2) WHERE transaction_id = :purge))
 GROUP BY 1, 2 ORDER BY 1;
 (TABLE good_customer EXCEPT TABLE customer_7) UNION ALL (TABLE customer_7 EXCEPT TABLE good_customer);
 SELECT (SELECT count(*) FROM customer), (SELECT count(*) FROM payment);
