@@ -236,6 +236,7 @@ rowlog_blame(PG_FUNCTION_ARGS)
 	require_all_entries(blame.table, rows->sources);
 	if ((blame.row = latest_row(rows, key)) != NULL)
 	{
+		require_distinct_row(blame.table, blame.row);
 		return_columns(&blame);
 		if (blame.row->live_key.data == NULL)
 			ereport(NOTICE, errmsg("that row of %s was deleted", blame.table->name),

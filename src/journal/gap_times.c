@@ -39,9 +39,30 @@ had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to)
 	return stopped != NULL && stopped->at <= to;
 }
 
-/* Also true if the triggers do not log every change today. */
+/* Have the table's logs lost an entry of that time or later?  It may have been any table's. */
+bool
+may_have_lost_entries(const Timeline *table, TimestampTz since)
+{
+	TimestampTz *until = &unconstify(Timeline *, table)->lost_until;
+	ListCell *cell;
+
+	if (*until == 0)
+	{
+		*until = DT_NOBEGIN;
+		foreach(cell, list_union_oid(table->state->logs, table->coverage->logs))
+		{
+			TimestampTz newest = newest_removed_entry(lfirst_oid(cell));
+
+			*until = Max(*until, newest);
+		}
+	}
+	return *until >= since && !TIMESTAMP_IS_NOBEGIN(*until);
+}
+
+/* Also true if the entry may have been removed, or the triggers do not log every change today. */
 bool
 may_have_changed_unseen(const Timeline *table, TimestampTz since)
 {
-	return table->coverage->why_not_all != NULL || had_gap_between(table, since, DT_NOEND);
+	return table->coverage->why_not_all != NULL || had_gap_between(table, since, DT_NOEND) ||
+		   may_have_lost_entries(table, since);
 }

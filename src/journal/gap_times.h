@@ -4,6 +4,7 @@
 #include "journal/timeline.h"
 
 extern bool had_gap_between(const Timeline *table, TimestampTz from, TimestampTz to);
+extern bool may_have_lost_entries(const Timeline *table, TimestampTz since);
 extern bool may_have_changed_unseen(const Timeline *table, TimestampTz since);
 
 #endif

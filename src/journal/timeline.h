@@ -27,6 +27,7 @@ typedef struct Timeline
 	List **events; /* and each column's rows, newest first */
 	TableState *state;
 	Lineage *lineage;
+	TimestampTz lost_until; /* private to gap_times.c; 0 until it is needed */
 } Timeline;
 
 #define NO_COLUMN (-1)

@@ -160,12 +160,17 @@ read_entry(ChildSearch *search, const Entry *entry, StoredValue *old, StoredValu
 {
 	bool has_key = entry_has_key(search->rows->table, entry);
 	Moment moment = {entry, search->source->filter.log};
+	uint32 changed = stored_values(search->columns, entry, old, new);
 
-	stored_values(search->columns, entry, old, new);
 	for (int i = 0; i < search->key->count; i++)
 	{
 		bool masked = old[i].knowledge == VALUE_MASKED || new[i].knowledge == VALUE_MASKED;
 
+		/* A row left a parent that may be ours.  An erasure need not hear of earlier ones. */
+		if (old[i].knowledge == VALUE_ERASED && (changed & ((uint32) 1 << i)) &&
+			search->source->use == HISTORY_TO_READ &&
+			period_contains(search->period, (Period){moment, moment}))
+			search->columns->met_erased = true;
 		if ((masked || (!has_key && new[i].knowledge == VALUE_NOT_STORED)) &&
 			period_contains(search->period, (Period){moment, moment}))
 		{
@@ -188,6 +193,17 @@ test_entry(const Entry *entry, void *arg)
 	if (may_refer(search, old) || may_refer(search, new))
 		add_candidate(search, candidate_new(search, key, entry, search->run_context));
 	return true;
+}
+
+static bool
+until_erasure_is_met(const Entry *entry, void *arg)
+{
+	ChildSearch *search = arg;
+	StoredValue old[INDEX_MAX_KEYS];
+	StoredValue new[INDEX_MAX_KEYS];
+
+	read_entry(search, entry, old, new);
+	return !search->columns->met_erased;
 }
 
 /* Files a candidate under the last of the values, since the first is often a tenant's. */
@@ -386,6 +402,8 @@ find_candidates(ChildSearch *search, List *wanted, Period period)
 	{
 		search->source = lfirst(source);
 		value_index_search(lfirst(index), wanted, test_entry, search);
+		if (search->source->use == HISTORY_TO_READ)
+			value_index_search_erased(lfirst(index), until_erasure_is_met, search);
 	}
 }
 

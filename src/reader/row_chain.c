@@ -246,9 +246,12 @@ row_chain_move(RowChain *chain, Place *place, int direction)
 	return true;
 }
 
-/* The entries of the row that took this step, oldest first. */
+/*
+ * The entries of the row that took this step, oldest first.  Its uncertain Steps are appended to
+ * "uncertain", unless that is NULL.
+ */
 List *
-row_chain_entries(RowChain *chain, Place place)
+row_chain_entries(RowChain *chain, Place place, List **uncertain)
 {
 	Step *start = place_step(place);
 	List *entries = NIL;
@@ -262,6 +265,8 @@ row_chain_entries(RowChain *chain, Place place)
 	{
 		if (entries == NIL || compare_entries(llast(entries), place_step(place)->entry) != 0)
 			entries = lappend(entries, place_step(place)->entry);
+		if (uncertain != NULL && place_step(place)->uncertain)
+			*uncertain = lappend(*uncertain, place_step(place));
 	} while (row_chain_move(chain, &place, 1) && place_step(place) != start);
 	return entries;
 }

@@ -40,6 +40,6 @@ extern KeySteps *row_chain_steps(RowChain *chain, Span key);
 extern KeySteps *row_chain_few_steps(RowChain *chain, Span key, int64 most);
 extern bool row_chain_find(RowChain *chain, const Entry *entry, Place *place);
 extern bool row_chain_move(RowChain *chain, Place *place, int direction);
-extern List *row_chain_entries(RowChain *chain, Place place);
+extern List *row_chain_entries(RowChain *chain, Place place, List **uncertain);
 
 #endif

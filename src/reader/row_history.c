@@ -32,6 +32,7 @@ typedef struct Finder
 	LogSource *source;
 	SpanMap *seen; /* entries, by id */
 	List *ranked;
+	List *uncertain; /* of Step */
 } Finder;
 
 static void add_row(const Timeline *table, List *finders, Finder *finder, Place place);
@@ -77,7 +78,7 @@ add_row(const Timeline *table, List *finders, Finder *finder, Place place)
 	check_stack_depth();
 	if (spanmap_get(finder->seen, SPAN_OF_VARIABLE(place_step(place)->entry->id)))
 		return;
-	entries = row_chain_entries(finder->source->chain, place);
+	entries = row_chain_entries(finder->source->chain, place, &finder->uncertain);
 	foreach(cell, entries)
 	{
 		Entry *entry = lfirst(cell);
@@ -137,6 +138,17 @@ search_log(Timeline *table, List *finders, Finder *finder, Span key)
 		add_rows(table, finders, finder, span_of(lfirst(cell)));
 }
 
+/* Rows that shared the very key are all in its history, so only another key leaves a doubt. */
+static void
+require_certain_steps(const Timeline *table, const Finder *finder, Span key)
+{
+	ListCell *cell;
+
+	foreach(cell, finder->uncertain)
+		if (!span_equal(step_key(lfirst(cell)), key))
+			refuse_shared_key(table->name, step_key(lfirst(cell)));
+}
+
 static History *
 history_of(Finder *finder)
 {
@@ -173,7 +185,10 @@ row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use)
 	foreach(cell, finders)
 		search_log(table, finders, lfirst(cell), key);
 	foreach(cell, finders)
+	{
+		require_certain_steps(table, lfirst(cell), key);
 		histories = lappend(histories, history_of(lfirst(cell)));
+	}
 	report_key_change(table, use == HISTORY_TO_ERASE ? WARNING : NOTICE);
 	report_left_out(table, sources);
 	return histories;

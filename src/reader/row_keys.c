@@ -302,7 +302,8 @@ note_spelling(SpellingSearch *search, Span text, TimestampTz time)
 {
 	Spelling *spelling;
 
-	if (text.data == NULL || span_equal(text, search->key) || !had_same_key(search->table, time))
+	if (text.data == NULL || is_token(text) || span_equal(text, search->key) ||
+		!had_same_key(search->table, time))
 		return;
 	if ((spelling = spanmap_get(search->by_text, text)) != NULL)
 		spelling->last_used = Max(spelling->last_used, time);

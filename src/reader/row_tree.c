@@ -317,6 +317,7 @@ member_of(Tree *tree, TreeTable *table, LoggedRow *row)
 
 	if (member != NULL)
 		return member;
+	require_distinct_row(table->rows->table, row);
 	caller = MemoryContextSwitchTo(tree->context);
 	row->extra = member = palloc0(offsetof(Member, belongs) + row->count * sizeof(bool));
 	member->table = table;

@@ -59,11 +59,23 @@ refuse_ids_out_of_order(Oid log, const Entry *lower, const Entry *higher)
 					"query the log with ORDER BY changed_at."));
 }
 
+/* For the key of an uncertain step. */
+void
+refuse_shared_key(const char *table_name, Span key)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot follow a row of %s: two rows had key %s at once, and cannot be told "
+				   "apart",
+				   table_name, span_to_cstring(key)),
+			errhint("For that key, rowlog.history() gives the entries of both."));
+}
+
 /* The time for which one row had the key, within one transaction. */
 typedef struct RowLifetime
 {
 	int64 last_command;
 	bool inferred; /* a step was matched to it across an update that has no entry */
+	bool confused; /* a step may be this row's or another's */
 	int rank;
 } RowLifetime;
 
@@ -129,6 +141,10 @@ lifetime_continued_by(List *open, Step *step)
 		exact += lifetime->last_command == step->entry->prior_command;
 	}
 	step->uncertain = (possible > 1 || doubt) && exact != 1;
+
+	/* The rows that did not get the step are as much in doubt as the one that did. */
+	foreach(cell, step->uncertain ? open : NIL)
+		((RowLifetime *) lfirst(cell))->confused = true;
 	if (best != NULL)
 		best->inferred |= exact == 0;
 	return best;
@@ -169,7 +185,10 @@ order_transaction(Step *steps, int count)
 		((RowLifetime *) lfirst(cell))->rank += count + 1;
 	qsort(ranked, count, sizeof(RankedStep), compare_ranks);
 	for (int i = 0; i < count; i++)
+	{
 		steps[i] = ranked[i].step;
+		steps[i].uncertain |= ranked[i].lifetime->confused;
+	}
 }
 
 /* Takes one key's steps with the transactions in order, and orders each one's steps. */

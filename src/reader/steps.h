@@ -29,6 +29,7 @@ step_key(const Step *step)
 extern Step step_at(Entry *entry, Span key);
 extern bool ids_went_back(const Entry *lower, const Entry *higher);
 extern void refuse_ids_out_of_order(Oid log, const Entry *lower, const Entry *higher);
+extern void refuse_shared_key(const char *table_name, Span key);
 extern void order_steps(Step *steps, int count);
 extern int64 step_place(const Step *step, bool deferrable_key, int64 *latest);
 

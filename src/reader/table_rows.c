@@ -97,7 +97,8 @@ is_unread(const TableRows *rows, Moment moment)
 static List *
 split_chain(List *found, TableRows *rows, LogSource *source, Place place)
 {
-	List *chain = row_chain_entries(source->chain, place);
+	List *uncertain = NIL;
+	List *chain = row_chain_entries(source->chain, place, &uncertain);
 	Moment *entries = palloc(list_length(chain) * sizeof(Moment));
 	int count = 0;
 	ListCell *cell;
@@ -125,6 +126,14 @@ split_chain(List *found, TableRows *rows, LogSource *source, Place place)
 		}
 		found = lappend(found, row);
 		first = i + 1;
+	}
+	foreach(cell, uncertain)
+	{
+		const Step *step = lfirst(cell);
+		LoggedRow *row = owner_of(rows, (Moment){step->entry, source->filter.log});
+
+		if (row != NULL)
+			row->shared_key = step_key(step);
 	}
 	return found;
 }
@@ -194,7 +203,8 @@ join_across_logs(TableRows *rows, List *parts)
 			*earlier = (LoggedRow){both,
 								   earlier->count + row->count,
 								   {earlier->life.start, row->life.end},
-								   row->live_key};
+								   row->live_key,
+								   row->shared_key.data ? row->shared_key : earlier->shared_key};
 			own_entries(rows, earlier, row->entries, row->count);
 			row = earlier;
 		}
@@ -273,6 +283,14 @@ rows_at_key(TableRows *rows, Span key)
 	add_row_without_entries(rows->table, at, key);
 	at->complete = true;
 	return at->rows;
+}
+
+/* Raises an error if some of the row's entries may be another row's, or the other way round. */
+void
+require_distinct_row(const Timeline *table, const LoggedRow *row)
+{
+	if (row->shared_key.data != NULL)
+		refuse_shared_key(table->name, row->shared_key);
 }
 
 /* The row that a keyed entry belongs to, or NULL. */

@@ -194,3 +194,13 @@ value_index_search(ValueIndex *index, List *values, EntryVisitor visit, void *ar
 		}
 	}
 }
+
+/* Visits the entries in which a former value of the foreign key was erased. */
+void
+value_index_search_erased(ValueIndex *index, EntryVisitor visit, void *arg)
+{
+	ListCell *cell;
+
+	foreach(cell, index->look_ups)
+		key_query_run(((LookUp *) lfirst(cell))->query, span_of(ERASED_TEXT), visit, arg);
+}

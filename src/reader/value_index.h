@@ -10,5 +10,6 @@ typedef struct ValueIndex ValueIndex;
 extern ValueIndex *value_index_open(ForeignKey *key, const ColumnGroup *columns,
 									const EntryFilter *filter);
 extern void value_index_search(ValueIndex *index, List *values, EntryVisitor visit, void *arg);
+extern void value_index_search_erased(ValueIndex *index, EntryVisitor visit, void *arg);
 
 #endif

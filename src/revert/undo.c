@@ -10,6 +10,7 @@
 
 #include "evidence/receipts.h"
 #include "format/key.h"
+#include "journal/gap_times.h"
 #include "revert/references.h"
 #include "revert/undo.h"
 
@@ -148,7 +149,8 @@ why_changed(const RowUndo *undo, int column)
 	}
 	else if (!field_is_hidden(field) || field->new.data == NULL)
 		changed = !span_equal(current_text(undo, column), field->new);
-	else if (column_had_gap(undo->table, column, undo->entry->changed_at))
+	else if (column_had_gap(undo->table, column, undo->entry->changed_at) ||
+			 may_have_lost_entries(undo->table, undo->entry->changed_at))
 		return about(undo, column, "may have changed since, in a gap in the log");
 	else
 		changed = undo->row->values[column].isnull ||

@@ -465,7 +465,7 @@ try_look_up(Siblings *siblings, const Entry *entry, int64 limit)
 
 	/* The entry is not in the log if the caller made it up. */
 	settle_row(siblings,
-			   row_chain_find(chain, entry, &place) ? row_chain_entries(chain, place)
+			   row_chain_find(chain, entry, &place) ? row_chain_entries(chain, place, NULL)
 													: list_make1(unconstify(Entry *, entry)),
 			   false);
 	return true;
