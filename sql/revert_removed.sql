@@ -44,13 +44,11 @@ SELECT undoes('later'), undoes(:'generated');
 DROP TABLE t, rowlog CASCADE;
 CREATE TABLE t (id serial PRIMARY KEY);
 SELECT rowlog.enable('t');
-CREATE PROCEDURE backdate(revision text, age interval) LANGUAGE sql AS $$
-    UPDATE rowlog SET stamp = stamp - age, changed_at = changed_at - age WHERE revision_id LIKE revision
-$$;
 DO 'BEGIN FOR i IN 1..300 LOOP CALL write(''many '' || i); END LOOP; END';
 CALL write('near'); CALL write('long'); CALL write('far');
-CALL backdate('many%', '10 days'); CALL backdate('near', '9 days 1 hour');
-CALL backdate('long', '6 days'); CALL backdate('far', '8 days 23 hours');
+CREATE TABLE ages AS SELECT name, age::interval
+FROM (VALUES ('many%', '10 days'), ('near', '217 hours'), ('far', '215 hours'), ('long', '6 days')) v (name, age);
+UPDATE rowlog SET stamp = stamp - age, changed_at = changed_at - age FROM ages WHERE revision_id LIKE name;
 CALL write('long');
 SELECT rowlog.prune('rowlog', now() - interval '9 days 12 hours');
 CALL write('today');
