@@ -136,4 +136,16 @@ subtest 'a consumer that is far behind' => sub {
 	$db->run('COMMIT');
 };
 
+subtest 'more transactions than memory holds' => sub {
+	my $db = database_with_log($node, 'many', 'plain');
+
+	# Pairs of transactions that overlap, and all their ids once more, as after a restore.
+	$db->run(q{CREATE TABLE t (id integer PRIMARY KEY); SET work_mem = '64kB';
+	           INSERT INTO rowlog (stamp, transaction_id, rel, operation, data_old, data_new)
+	           SELECT to_timestamp(i / 20000), 1 + i % 20000 / 4 * 2 + i % 2, 't', 'INSERT', '', '' FROM generate_series(0, 39999) i});
+	ok( $db->run('SELECT id FROM rowlog.feed(max => 100000)') eq
+		  $db->run('SELECT id FROM rowlog ORDER BY max(id) OVER (PARTITION BY transaction_id, stamp), id'),
+		'they come whole and in order');
+};
+
 done_testing();

@@ -93,7 +93,7 @@ code_bookmark(Coder *coder, Bookmark *bookmark)
 		code_from(coder, &transaction->last_id, bookmark->position, 1);
 		code_from(coder, &transaction->first_id, transaction->last_id, -1);
 	}
-	code_from(coder, &bookmark->witness_id, bookmark->position, 1);
+	code_from(coder, &bookmark->witness_id, bookmark->position + 1, -1);
 	code_number(coder, &bookmark->made_at);
 	code_from(coder, &bookmark->witness_time, bookmark->made_at, -1);
 	code_number(coder, &bookmark->server_run);

@@ -40,7 +40,7 @@ typedef struct Bookmark
 	Outlook outlook;
 
 	/* What shows that the log is still the one that was read; see safety.c. */
-	int64 witness_id; /* the last id of the transaction that the bookmark came with */
+	int64 witness_id; /* of its own row or, after a whole transaction, that one's last */
 	TimestampTz witness_time;
 	TimestampTz made_at;
 	int64 server_run;

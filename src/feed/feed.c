@@ -78,8 +78,8 @@ compare_last_ids(const void *left, const void *right)
 	return (a->last_id > b->last_id) - (a->last_id < b->last_id);
 }
 
-/* Gives the transactions that end among the next rows, until enough rows are out. */
-static void
+/* Gives the transactions that end among the next rows, as give_transactions() does. */
+static bool
 step(Feed *feed, int window_rows)
 {
 	Bookmark *bookmark = &feed->bookmark;
@@ -95,37 +95,46 @@ step(Feed *feed, int window_rows)
 		rows += window.ended[taken++].rows;
 	for (int i = taken; i < window.count; i++)
 		leave_for_later(&window, &window.ended[i]);
-	if (taken > 0)
-		give_transactions(feed, window.ended, taken, window.low_id);
+	if (taken > 0 && !give_transactions(feed, window.ended, taken, window.low_id))
+		return false;
 	if (feed->rows_wanted > 0)
 		bookmark_advance(bookmark, window.survey.window_end, window.low_id, window.survey.count);
+	return true;
 }
 
 static void
-give_rows(Feed *feed, int64 final_id)
+give_rows(Feed *feed)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	MemoryContext per_step = AllocSetContextCreate(caller, "rowlog feed", ALLOCSET_DEFAULT_SIZES);
 	const Bookmark *bookmark = &feed->bookmark;
 	int64 least_window = MIN_WINDOW;
+	Feed before_any_row = *feed;
 
 	while (feed->rows_wanted > 0 &&
-		   (bookmark->position < bookmark->outlook.far_end || bookmark->position < final_id))
+		   bookmark->position < Max(bookmark->outlook.far_end, feed->final_id))
 	{
 		MemoryContextSwitchTo(per_step);
+		if (feed->rows_wanted == before_any_row.rows_wanted)
+			before_any_row = *feed;
 		if (bookmark->position < bookmark->outlook.near_end)
 		{
-			/* A window can lie wholly inside a large transaction, so each is wider than the last.
-			 */
-			step(feed, (int) Min(feed->rows_wanted + least_window, MAX_WINDOW));
+			if (!step(feed, (int) Min(feed->rows_wanted + least_window, MAX_WINDOW)))
+			{
+				tuplestore_clear(feed->result->setResult);
+				*feed = before_any_row;
+				feed->met_nesting = true;
+			}
+
+			/* A window can lie wholly inside a large transaction, so the next is wider. */
 			least_window = Min(least_window * 4, MAX_WINDOW);
 		}
 		else if (bookmark->position < bookmark->outlook.far_end)
 			look_near_ahead(feed);
 		else
 		{
-			look_far_ahead(feed, final_id);
-			final_id = PG_INT64_MIN; /* what was committed up to it is now within far_end */
+			look_far_ahead(feed, feed->final_id);
+			feed->final_id = PG_INT64_MIN;
 		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_step);
@@ -190,12 +199,11 @@ rowlog_feed(PG_FUNCTION_ARGS)
 		is_first ? (Bookmark){0} : bookmark_parse(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	Feed feed = {whole_log_argument(fcinfo, 2), .rows_wanted = max,
 				 .result = (ReturnSetInfo *) fcinfo->resultinfo};
-	int64 final_id;
 
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	feed.bookmark = is_first ? first_bookmark(feed.log) : bookmark_to_resume(feed.log, &given);
-	final_id = find_final_id(&feed);
+	feed.final_id = find_final_id(&feed);
 
 	/* TRUNCATE and DROP heed no snapshot, so they must wait from before it is taken. */
 	LockRelationOid(feed.log, AccessShareLock);
@@ -204,7 +212,7 @@ rowlog_feed(PG_FUNCTION_ARGS)
 	PushActiveSnapshot(GetLatestSnapshot());
 	feed.evidence = evidence_open(feed.log);
 	require_safe_bookmark(&feed);
-	give_rows(&feed, final_id);
+	give_rows(&feed);
 
 	if (feed.rows_wanted < max)
 		make_commits_durable();

@@ -23,8 +23,10 @@ typedef struct Feed
 	Oid log;
 	Evidence *evidence;
 	Bookmark bookmark; /* moves on as rows are given */
+	int64 final_id;	   /* until all that was committed up to it lies within far_end */
 	int64 rows_wanted; /* still; a transaction can take it below 0 */
 	ReturnSetInfo *result;
+	bool met_nesting; /* a transaction's ids were out of order, so all entries are sorted */
 } Feed;
 
 typedef struct TransactionName
@@ -79,7 +81,7 @@ extern void look_far_ahead(Feed *feed, int64 final_id);
 extern void look_near_ahead(Feed *feed);
 
 /* rows.c */
-extern void give_transactions(Feed *feed, const Transaction *transactions, int count, int64 low_id);
+extern bool give_transactions(Feed *feed, const Transaction *transactions, int count, int64 low_id);
 
 /* safety.c */
 extern int64 this_server_run(Oid log);

@@ -2,9 +2,10 @@
  * rows.c
  *		Turn whole transactions into the feed's rows, each with the bookmark that follows it.
  *
- * Their entries go through a sort, so a transaction of any size takes flat memory.  Mostly a
- * transaction's ids are in the order of its commands, and that is the true order.  Where triggers
- * nested one statement in another they are not, and its entries are read again, key by key.
+ * Mostly a transaction's ids are in the order of its commands, and that is the true order.  Then
+ * entries go out as they are read or, if the transactions overlap, through a sort.  Where triggers
+ * nested one statement in another, the transaction's entries are read again, key by key.  Either
+ * way one of any size takes flat memory.
  */
 #include "postgres.h"
 
@@ -81,6 +82,7 @@ typedef struct Batch
 	int64 next_erasure_id;
 	int64 erasures_left; /* of the member that is being given */
 
+	Member *giving;
 	int64 rows_passed; /* of that member, with those of earlier calls */
 	int64 rows_hash;
 } Batch;
@@ -134,14 +136,9 @@ widen(Bounds *bounds, const Transaction *transaction)
 }
 
 /* Takes each member's entries in the order of their ids. */
-static bool
-sort_by_id(const Entry *entry, void *arg)
+static void
+count_entry(Batch *batch, Member *member, const Entry *entry)
 {
-	Batch *batch = arg;
-	Member *member = member_of(batch, entry);
-
-	if (member == NULL)
-		return true;
 	if (entry->command != NO_COMMAND)
 	{
 		if (entry->command < member->last_command)
@@ -151,8 +148,20 @@ sort_by_id(const Entry *entry, void *arg)
 		}
 		member->last_command = entry->command;
 	}
-	member->last_time = entry->changed_at;
+	if (entry->id == member->transaction.last_id)
+		member->last_time = entry->changed_at;
 	member->entries++;
+}
+
+static bool
+sort_by_id(const Entry *entry, void *arg)
+{
+	Batch *batch = arg;
+	Member *member = member_of(batch, entry);
+
+	if (member == NULL)
+		return true;
+	count_entry(batch, member, entry);
 	if (!member->is_nested)
 	{
 		record_put_entry(start_record(batch, member, member->entries), entry);
@@ -163,7 +172,7 @@ sort_by_id(const Entry *entry, void *arg)
 
 /* A long transaction's early entries are picked out by the query, from among the many others. */
 static void
-read_entries(Batch *batch)
+read_entries(Batch *batch, EntryVisitor visit)
 {
 	EntryFilter filter = {batch->feed->log, FEED_COLUMNS, .order = IN_ID_ORDER};
 
@@ -182,9 +191,10 @@ read_entries(Batch *batch)
 		early = filter;
 		early.id = BOUNDS_BETWEEN(transaction->first_id, filter.id.first - 1);
 		early.transaction_id = BOUNDS_EXACTLY(transaction->name.id);
-		entries_scan(&early, sort_by_id, batch);
+		if (!entries_scan(&early, visit, batch))
+			return;
 	}
-	entries_scan(&filter, sort_by_id, batch);
+	entries_scan(&filter, visit, batch);
 }
 
 static bool
@@ -353,12 +363,14 @@ read_erasures(Batch *batch)
  * The order could differ from that call's only if the entries, or the table's key, were altered.
  */
 static bool
-pass_row(Batch *batch, const Member *member, int64 id)
+pass_row(Batch *batch, const Member *member, int64 id, TimestampTz time)
 {
 	const Transaction *transaction = &member->transaction;
 	Bookmark *bookmark = &batch->feed->bookmark;
-	bool is_last = ++batch->rows_passed == member->entries + member->erasures;
+	bool is_last = member->is_nested ? batch->rows_passed + 1 == member->entries + member->erasures
+									 : id == transaction->last_id;
 
+	batch->rows_passed++;
 	batch->rows_hash = hash_combine((uint32) batch->rows_hash, murmurhash32((uint32) id));
 	if (batch->rows_passed <= bookmark->rows_given)
 	{
@@ -380,8 +392,8 @@ pass_row(Batch *batch, const Member *member, int64 id)
 		bookmark->rows_given = batch->rows_passed;
 		bookmark->rows_hash = batch->rows_hash;
 	}
-	bookmark->witness_id = transaction->last_id;
-	bookmark->witness_time = member->last_time;
+	bookmark->witness_id = is_last ? transaction->last_id : id;
+	bookmark->witness_time = is_last ? member->last_time : time;
 	return true;
 }
 
@@ -420,7 +432,7 @@ give_entry(Batch *batch, const Member *member, const Entry *entry)
 	Row row = {0};
 	Fields fields;
 
-	if (!pass_row(batch, member, entry->id))
+	if (!pass_row(batch, member, entry->id, entry->changed_at))
 		return;
 	set_column(&row, COL_SCHEMA_NAME, entry_column(entry, LOG_SCHEMA_NAME));
 	set_column(&row, COL_TABLE_NAME, entry_column(entry, LOG_TABLE_NAME));
@@ -451,7 +463,7 @@ give_erasures_before(Batch *batch, const Member *member, int64 id)
 		set_text(&row, COL_OPERATION, span_of("ERASE"));
 		for (size_t i = 0; i < lengthof(erasure_texts); i++)
 			set_text(&row, erasure_texts[i][0], record_get_span(&batch->next_erasure));
-		if (pass_row(batch, member, batch->next_erasure_id))
+		if (pass_row(batch, member, batch->next_erasure_id, at))
 			put_row(batch, member, &row, batch->next_erasure_id, at);
 		record_free(&batch->next_erasure);
 		MemoryContextSwitchTo(MemoryContextGetParent(batch->per_row));
@@ -481,12 +493,19 @@ next_entry(Batch *batch, const Member *member)
 }
 
 static void
-give_member(Batch *batch, const Member *member)
+begin_member(Batch *batch, Member *member)
+{
+	batch->giving = member;
+	batch->rows_passed = batch->rows_hash = 0;
+	batch->erasures_left = member->erasures;
+}
+
+static void
+give_member(Batch *batch, Member *member)
 {
 	MemoryContext caller = MemoryContextSwitchTo(batch->per_row);
 
-	batch->rows_passed = batch->rows_hash = 0;
-	batch->erasures_left = member->erasures;
+	begin_member(batch, member);
 	for (int64 i = 0; i < member->entries; i++)
 	{
 		const Entry *entry = next_entry(batch, member);
@@ -499,11 +518,59 @@ give_member(Batch *batch, const Member *member)
 	MemoryContextSwitchTo(caller);
 }
 
+static void
+give_sorted(Batch *batch)
+{
+	batch->entries = record_sort_new(false);
+	read_entries(batch, sort_by_id);
+	if (batch->nested_ids.given)
+		read_nested_entries(batch);
+	tuplesort_performsort(batch->entries);
+	for (int i = 0; i < batch->count && batch->feed->rows_wanted > 0; i++)
+		give_member(batch, &batch->members[i]);
+	tuplesort_end(batch->entries);
+	if (batch->nested_entries != NULL)
+		tuplesort_end(batch->nested_entries);
+}
+
+static bool
+give_as_read(const Entry *entry, void *arg)
+{
+	Batch *batch = arg;
+	Member *member = member_of(batch, entry);
+
+	if (member == NULL)
+		return true;
+	count_entry(batch, member, entry);
+	if (member->is_nested)
+		return false;
+	if (member != batch->giving)
+	{
+		if (batch->feed->rows_wanted <= 0)
+			return false;
+		begin_member(batch, member);
+	}
+	give_entry(batch, member, entry);
+	return true;
+}
+
+/* Whether the members' ids are in the feed's order, unless one turns out to be nested. */
+static bool
+needs_no_sort(const Batch *batch)
+{
+	for (int i = 1; i < batch->count; i++)
+		if (batch->members[i].transaction.first_id < batch->members[i - 1].transaction.last_id)
+			return false;
+	return !batch->feed->met_nesting && batch->feed->bookmark.rows_given == 0 &&
+		   batch->erasures == NULL;
+}
+
 /*
  * Takes transactions in the order of their last ids, and gives them until enough rows are out.
- * "low_id" is the bookmark's after all of them.
+ * "low_id" is the bookmark's after all of them.  Returns false if it gave rows out of order, having
+ * set met_nesting: the caller must then take back the call's rows and start again.
  */
-void
+bool
 give_transactions(Feed *feed, const Transaction *transactions, int count, int64 low_id)
 {
 	Batch batch = {feed, palloc(count * sizeof(Member)), count, spanmap_new(count)};
@@ -511,7 +578,6 @@ give_transactions(Feed *feed, const Transaction *transactions, int count, int64 
 	batch.record = record_new();
 	batch.per_row =
 		AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	batch.entries = record_sort_new(false);
 	for (int i = count - 1; i >= 0; i--)
 	{
 		Member *member = &batch.members[i];
@@ -522,17 +588,15 @@ give_transactions(Feed *feed, const Transaction *transactions, int count, int64 
 			low_id = Min(low_id, transactions[i].first_id);
 	}
 
-	read_entries(&batch);
-	if (batch.nested_ids.given)
-		read_nested_entries(&batch);
-	tuplesort_performsort(batch.entries);
 	read_erasures(&batch);
-
-	for (int i = 0; i < count && feed->rows_wanted > 0; i++)
-		give_member(&batch, &batch.members[i]);
-	tuplesort_end(batch.entries);
-	if (batch.nested_entries != NULL)
-		tuplesort_end(batch.nested_entries);
+	if (needs_no_sort(&batch))
+	{
+		read_entries(&batch, give_as_read);
+		feed->met_nesting = batch.nested_ids.given;
+		return !feed->met_nesting;
+	}
+	give_sorted(&batch);
 	if (batch.erasures != NULL)
 		tuplesort_end(batch.erasures);
+	return true;
 }

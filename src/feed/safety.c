@@ -4,7 +4,7 @@
  *
  * A bookmark names no OID, so that it outlasts a dump.  Three things tie it to its log:
  *
- * - Its witness, the last entry of its transaction.  Another log does not have that entry, and nor
+ * - Its witness, an entry of its transaction.  Another log does not have that entry, and nor
  *   does a copy from an earlier time.
  * - The journal's rows for removed entries, each of which gives the highest id that went.
  * - A count of the entries behind it.  Transactions do not commit in the feed's order, so a copy
@@ -239,7 +239,8 @@ require_safe_bookmark(Feed *feed)
 		highest_removed = require_nothing_owed_removed(feed, new_removals(bookmark, removals));
 		if (problem != NULL)
 			refuse_bookmark(feed->log, problem);
-		require_sequence_past(feed->log, bookmark->witness_id, FEED_NAME);
+		require_sequence_past(feed->log, bookmark->position + (bookmark->rows_given > 0),
+							  FEED_NAME);
 
 		if (highest_removed > bookmark->counted_after)
 		{

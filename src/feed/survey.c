@@ -2,14 +2,17 @@
  * survey.c
  *		Find the first and last id of each transaction in a stretch of the log.
  *
- * Neighbouring ids of one transaction make a run.  The runs are sorted by transaction, on disk if
- * need be, so a stretch of any length takes flat memory.
+ * Neighbouring ids of one transaction make a run.  The runs are sorted by transaction, in an array
+ * or else on disk, so a stretch of any length takes flat memory.
  */
 #include "postgres.h"
 
 #include "feed/feed.h"
 #include "reader/id_scan.h"
 #include "util/record_sort.h"
+
+/* Enough for the window of a step.  The server's sort costs several times as much. */
+#define MAX_HELD_RUNS 16384
 
 typedef struct Surveyor
 {
@@ -18,8 +21,11 @@ typedef struct Surveyor
 	int64 rows_in_window;
 	int64 count; /* the bookmark's, at the last id that was read */
 	Transaction run;
-	Tuplesortstate *runs;
-	StringInfo record;
+	Transaction *held;
+	int held_count;
+	int held_taken;
+	Tuplesortstate *overflow; /* if there is one, all runs end up in it */
+	MemoryContext context;
 
 	bool has_erasure; /* the next receipt, which waits for its turn among the entries */
 	int64 erasure_id;
@@ -47,19 +53,37 @@ find_erasure_from(Surveyor *surveyor, int64 id)
 						 record_number(receipt, RECEIPT_STAMP));
 }
 
-/* A transaction's runs need only come together, in any order. */
+static void
+move_to_overflow(Surveyor *surveyor)
+{
+	MemoryContext caller = MemoryContextSwitchTo(surveyor->context);
+	StringInfo record;
+
+	if (surveyor->overflow == NULL)
+		surveyor->overflow = record_sort_new(false);
+	MemoryContextSwitchTo(caller);
+	record = record_new();
+	for (int i = 0; i < surveyor->held_count; i++)
+	{
+		const Transaction *run = &surveyor->held[i];
+
+		/* A transaction's runs need only come together, and its name is their first field. */
+		record_reset(record);
+		pq_sendint64(record, run->name.id != 0 ? run->name.id : run->first_id);
+		pq_sendbytes(record, (const char *) run, sizeof(Transaction));
+		record_sort_put(surveyor->overflow, record);
+	}
+	surveyor->held_count = 0;
+}
+
 static void
 end_run(Surveyor *surveyor)
 {
-	StringInfo record = surveyor->record;
-	const Transaction *run = &surveyor->run;
-
-	if (run->rows == 0)
+	if (surveyor->run.rows == 0)
 		return;
-	record_reset(record);
-	pq_sendint64(record, run->name.id != 0 ? run->name.id : run->first_id);
-	pq_sendbytes(record, (const char *) run, sizeof(Transaction));
-	record_sort_put(surveyor->runs, record);
+	if (surveyor->held_count == MAX_HELD_RUNS)
+		move_to_overflow(surveyor);
+	surveyor->held[surveyor->held_count++] = surveyor->run;
 }
 
 /* Returns false past the end of the survey. */
@@ -125,12 +149,40 @@ note_entry(int64 id, int64 transaction_id, TimestampTz stamp, void *surveyor)
 		   note_row(surveyor, id, transaction_name(id, transaction_id, stamp), false);
 }
 
+static int
+compare_names(const void *left, const void *right)
+{
+	TransactionName a = ((const Transaction *) left)->name;
+	TransactionName b = ((const Transaction *) right)->name;
+
+	if (a.id != b.id)
+		return a.id < b.id ? -1 : 1;
+	return (a.stamp_or_entry > b.stamp_or_entry) - (a.stamp_or_entry < b.stamp_or_entry);
+}
+
+static void
+sort_runs(Surveyor *surveyor)
+{
+	if (surveyor->overflow == NULL)
+		qsort(surveyor->held, surveyor->held_count, sizeof(Transaction), compare_names);
+	else
+	{
+		move_to_overflow(surveyor);
+		tuplesort_performsort(surveyor->overflow);
+	}
+}
+
 static bool
-next_run(Tuplesortstate *runs, Transaction *run)
+next_run(Surveyor *surveyor, Transaction *run)
 {
 	StringInfoData record;
 
-	if (!record_sort_next(runs, &record))
+	if (surveyor->held_taken < surveyor->held_count)
+	{
+		*run = surveyor->held[surveyor->held_taken++];
+		return true;
+	}
+	if (surveyor->overflow == NULL || !record_sort_next(surveyor->overflow, &record))
 		return false;
 	memcpy(run, record.data + sizeof(int64), sizeof(Transaction));
 	record_free(&record);
@@ -172,8 +224,9 @@ void
 survey_transactions(Feed *feed, Survey *survey, TransactionVisitor visit, void *arg)
 {
 	const Bookmark *bookmark = &feed->bookmark;
-	Surveyor surveyor = {feed, survey, .count = bookmark->count, .runs = record_sort_new(false),
-						 .record = record_new()};
+	Surveyor surveyor = {feed, survey, .count = bookmark->count,
+						 .held = palloc(MAX_HELD_RUNS * sizeof(Transaction)),
+						 .context = CurrentMemoryContext};
 	Transaction run;
 
 	survey->last_found = bookmark->position;
@@ -183,16 +236,17 @@ survey_transactions(Feed *feed, Survey *survey, TransactionVisitor visit, void *
 	note_erasures_before(&surveyor, NO_LIMIT);
 	end_run(&surveyor);
 
-	tuplesort_performsort(surveyor.runs);
-	for (bool more = next_run(surveyor.runs, &run); more;)
+	sort_runs(&surveyor);
+	for (bool more = next_run(&surveyor, &run); more;)
 	{
 		Transaction transaction = run;
 
-		while ((more = next_run(surveyor.runs, &run)) && same_name(run.name, transaction.name))
+		while ((more = next_run(&surveyor, &run)) && same_name(run.name, transaction.name))
 			add_run(&transaction, &run);
 		widen_if_long(&transaction, &bookmark->outlook);
 		if (transaction.last_id > bookmark->position && transaction.first_id <= survey->window_end)
 			visit(&transaction, arg);
 	}
-	tuplesort_end(surveyor.runs);
+	if (surveyor.overflow != NULL)
+		tuplesort_end(surveyor.overflow);
 }
