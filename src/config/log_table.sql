@@ -5,10 +5,7 @@ COMMENT ON FUNCTION rowlog.is_log IS 'whether a table has the columns of a log';
 -- A function with a standard SQL body is parsed once, here.  So it can read the
 -- caller's search_path without being steered by it.
 CREATE OR REPLACE FUNCTION rowlog_internal.default_log() RETURNS regclass STABLE
-    RETURN (SELECT c.oid FROM unnest(current_schemas(false)) WITH ORDINALITY AS path (name, position)
-            JOIN pg_namespace n ON n.nspname = path.name
-            JOIN pg_class c ON c.relnamespace = n.oid
-            WHERE c.relname = 'rowlog' AND c.relpersistence <> 't' ORDER BY position LIMIT 1);
+    LANGUAGE c AS 'MODULE_PATHNAME', 'rowlog_default_log';
 COMMENT ON FUNCTION rowlog_internal.default_log IS 'the first table named rowlog on search_path, temporary ones aside';
 
 CREATE OR REPLACE FUNCTION rowlog_internal.default_schema(path name[]) RETURNS text
