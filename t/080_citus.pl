@@ -253,6 +253,11 @@ subtest 'a write for one tenant touches one worker' => sub {
 
 subtest 'writers run while shards move' => sub {
 	$db->run($_) for 'DELETE FROM orders', 'TRUNCATE rowlog', 'INSERT INTO orders SELECT t, i FROM generate_series(1, 12) t, generate_series(1, 2) i';
+
+	# As if the clock of the worker that the shard starts on were a day ahead.
+	my $port = $db->run(q{SELECT nodeport FROM pg_dist_shard_placement WHERE shardid = get_shard_id_for_distribution_column('orders', 1)});
+	$_->safe_psql('postgres', q{SELECT setval('rowlog_id_seq', nextval('rowlog_id_seq') + 86400::bigint * 65536)})
+	  for grep { $_->port == $port } @workers;
 	my $finish = start_pgbench($main, <<'SQL', qw(-T 12 -R 150));
 \set tenant random(1, 12)
 \set id random(1, 2)
