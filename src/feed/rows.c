@@ -174,7 +174,8 @@ sort_by_id(const Entry *entry, void *arg)
 static void
 read_entries(Batch *batch, EntryVisitor visit)
 {
-	EntryFilter filter = {batch->feed->log, FEED_COLUMNS, .order = IN_ID_ORDER};
+	EntryFilter filter = {batch->feed->log, FEED_COLUMNS, .order = IN_ID_ORDER, .limit = NO_LIMIT,
+						  .walks_index = true};
 
 	filter.id = BOUNDS_BETWEEN(batch->members[0].transaction.last_id,
 							   batch->members[batch->count - 1].transaction.last_id);

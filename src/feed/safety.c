@@ -183,7 +183,7 @@ check_witness(Feed *feed, List *removals, bool *is_replaced)
 {
 	const Bookmark *bookmark = &feed->bookmark;
 	EntryFilter filter = {feed->log, .id = BOUNDS_UP_TO(bookmark->witness_id),
-						  .order = IN_REVERSE_ID_ORDER, .limit = 1};
+						  .order = IN_REVERSE_ID_ORDER, .limit = 1, .walks_index = true};
 	Entry nearest = {.id = PG_INT64_MIN, .changed_at = DT_NOBEGIN};
 	Record *receipt;
 

@@ -184,6 +184,8 @@ entries_scan(const EntryFilter *filter, EntryVisitor visit, void *arg)
 	if (filter->limit > 0)
 		sql_append(scan.sql, " LIMIT %s",
 				   sql_parameter(scan.sql, INT8OID, Int64GetDatum(filter->limit)));
+	if (filter->walks_index)
+		sql_prepare_look_up(scan.sql);
 	return sql_each_slot(scan.sql, visit_row, &scan);
 }
 

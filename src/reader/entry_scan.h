@@ -50,7 +50,8 @@ typedef struct EntryFilter
 
 	/* For entries_scan() alone. */
 	EntryOrder order;
-	int64 limit; /* counts the entries that "accept" turns down too */
+	int64 limit;	  /* counts the entries that "accept" turns down too */
+	bool walks_index; /* for an order without a sort, whatever the statistics say */
 } EntryFilter;
 
 /* The entry, and what the visitor allocates, last until it returns.  False ends the scan. */
