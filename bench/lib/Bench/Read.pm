@@ -2,6 +2,7 @@
 package Bench::Read;
 use v5.26;
 use warnings;
+use Exporter qw(import);
 use List::Util qw(min);
 
 use Bench::Options qw(scaled rounds chosen);
@@ -10,6 +11,8 @@ use Bench::Report qw(number fastest fastest_of ratio target table);
 use Bench::Server qw(new_database);
 use Bench::Session qw(sql_file);
 use Bench::Trial qw(set_up $CHANGE);
+
+our @EXPORT_OK = qw(lookups);
 
 # Ten times the input should cost about ten times as much, or about the same: within a half.
 my $LINEAR = 'at most 15';
@@ -39,6 +42,8 @@ my @LOOKUPS = map { +{ name => $_->[0], sql => $_->[1], goal => $FLAT } } (
 	['as_of, one row', 'SELECT * FROM rowlog.as_of(NULL::t, ' . mark('inserted') . ', 77)'],
 );
 
+sub lookups { return @LOOKUPS }
+
 sub whole_table {
 	my ($name, $step) = @_;
 	return {
@@ -49,6 +54,7 @@ sub whole_table {
 		# In FROM, a function's rows are stored before they are read. MATERIALIZED does the same.
 		against => 'WITH live AS MATERIALIZED (TABLE t) SELECT NULL FROM live UNION ALL '
 			. 'SELECT hstore_to_array(data_old) FROM rowlog WHERE id > ' . mark($step, 'last_id'),
+		goal => 'at most 3',
 	};
 }
 
