@@ -43,7 +43,8 @@ sub guide
 
 sub run_blocks
 {
-	$doc->run($node, $_, db => $database) for @_;
+	my @headings = @_;
+	$doc->run($node, $_, db => $database) for @headings;
 }
 
 guide search => sub {

@@ -26,10 +26,10 @@ my @shown = grep { defined $examples[$_][1] } 0 .. $#examples;
 cmp_ok(scalar @shown, '>=', 4, 'each step of the tour shows its output');
 is(trimmed($outputs[$_]), trimmed($examples[$_][1]), $examples[$_][0] =~ s/\n.*//sr) for @shown;
 
-sub statements { return [ grep { /^[^\\-]/ } map { split /\n/ } @_ ]; }
+sub statements { return [ grep { /^[^\\-]/ } split /\n/, shift ]; }
 
 my $demo = slurp_file('scripts/demo.sql');
-is_deeply(statements($demo), statements(map { $_->[0] } @examples), 'the demo has the same statements');
+is_deeply(statements($demo), statements(join '', map { $_->[0] } @examples), 'the demo has the same statements');
 $node->safe_psql('postgres', 'CREATE DATABASE demo');
 is(scalar $node->psql('demo', $demo, stdout => \my $printed, stderr => \my $notices), 0, 'and runs');
 
