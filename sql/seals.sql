@@ -156,6 +156,25 @@ ALTER TABLE parts DETACH PARTITION part3 CONCURRENTLY;
 SELECT count(*) FROM findings(:'parts', 'parts') f WHERE f LIKE 'f%';
 ALTER TABLE parts ATTACH PARTITION part3 FOR VALUES FROM (1601) TO (MAXVALUE);
 
+-- A table that logs straight to a partition leaves its receipts with the whole log.
+SELECT FROM rowlog.enable('p', 'rowlog=>part3');
+UPDATE p SET id = -1 WHERE id = 1700;
+SELECT rowlog.seal('parts') AS direct \gset
+SELECT rowlog.erase('p', -1) > 0 AS erased, rowlog.erase_column('p', 'id') > 0 AS column_erased;
+SELECT count(*) FROM findings(:'direct', 'parts') f WHERE f LIKE 'f%';
+SELECT FROM rowlog.enable('p', 'rowlog=>parts');
+CREATE TABLE direct (id int PRIMARY KEY);
+SELECT FROM rowlog.enable('direct', 'rowlog=>part3');
+SELECT FROM rowlog.seal('parts');
+SELECT count(*) > 0 AS gaps_sealed FROM parts_seals WHERE kind = 'gap' AND table_name = 'direct';
+DROP TABLE direct;
+
+-- A sealed log cannot be made a partition by hand.
+BEGIN;
+CREATE TABLE parent (LIKE rowlog) PARTITION BY RANGE (id);
+ALTER TABLE parent ATTACH PARTITION rowlog DEFAULT;
+ROLLBACK;
+
 -- Bad digests and logs.
 SELECT findings('');
 \set VERBOSITY terse

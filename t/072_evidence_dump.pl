@@ -78,6 +78,9 @@ sub person_test
 	ok(!guess_works($db, $old_key), 'then it cannot');
 	is($db->run(q{SELECT count(*) FROM rowlog e WHERE e::text ~ 'hers[_@]'}), 0, 'the log has nothing of her');
 	unlike(dump_of($kind), qr/hers[_@]|68657273(?:5f|40)/, 'nor has a dump');
+	is( $db->run(q{SELECT DISTINCT table_name, pk ~ '^\[erased:' FROM rowlog.feed() WHERE operation = 'ERASE' ORDER BY 1}),
+		"lines|t\norders|t\npeople|t",
+		'the feed reports it for each table, by tokens');
 	is($db->run(q{SELECT count(*) FROM rowlog e WHERE e::text ~ 'theirs_'}), 601, 'the others are untouched');
 	whole_ok($node, $kind, $_, 'the digests hold') for $before, $after;
 

@@ -13,6 +13,7 @@
 #include "utils/snapmgr.h"
 
 #include "config/log_table.h"
+#include "config/side_tables.h"
 #include "ddl/ddl.h"
 #include "evidence/removals.h"
 
@@ -137,6 +138,17 @@ before_trigger_is_enabled(AlterTableStmt *statement)
 		record_missed_gap(lfirst_oid(cell), InvalidOid);
 }
 
+/* Its seals would stay with the partition, where nothing checks them or keeps them true. */
+static void
+refuse_sealed_partition(Oid partition)
+{
+	if (OidIsValid(partition) && OidIsValid(side_table_find(partition, link_type.kind)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot attach sealed log %s as a partition", qualified_name(partition)),
+				errdetail("Its digests could no longer be verified."),
+				errhint("rowlog.partition_log() partitions a log, and keeps its seals."));
+}
+
 static void
 before_alter(AlterTableStmt *statement)
 {
@@ -146,6 +158,8 @@ before_alter(AlterTableStmt *statement)
 		before_log_partition_leaves(
 			partition, false,
 			((PartitionCmd *) linitial_node(AlterTableCmd, statement->cmds)->def)->concurrent);
+	else if (has_subcommand(statement, AT_AttachPartition))
+		refuse_sealed_partition(partition);
 	else if (!OidIsValid(partition) && blocks_writers(statement))
 	{
 		before_change(RangeVarGetRelid(statement->relation, NoLock, true));

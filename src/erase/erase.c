@@ -15,6 +15,7 @@
 #include "erase/column_choice.h"
 #include "erase/eraser.h"
 #include "reader/row_tree.h"
+#include "util/catalog.h"
 
 PG_FUNCTION_INFO_V1(rowlog_erase);
 
@@ -51,6 +52,30 @@ erase_history(Eraser *eraser, const History *history)
 	foreach(cell, history->entries)
 		ids[foreach_current_index(cell)] = ((Entry *) lfirst(cell))->id;
 	erase_ids(eraser, ids, list_length(history->entries));
+}
+
+/* Joins the Histories that are in partitions of one log, since they share a receipt. */
+static List *
+one_for_each_log(List *histories)
+{
+	List *joined = NIL;
+	ListCell *cell;
+	ListCell *other;
+
+	foreach(cell, histories)
+	{
+		History *history = lfirst(cell);
+
+		foreach(other, joined)
+			if (root_of(((History *) lfirst(other))->log) == root_of(history->log))
+				break;
+		if (other == NULL)
+			joined = lappend(joined, history);
+		else
+			((History *) lfirst(other))->entries =
+				list_concat(((History *) lfirst(other))->entries, history->entries);
+	}
+	return joined;
 }
 
 /*
@@ -221,7 +246,7 @@ rowlog_erase(PG_FUNCTION_ARGS)
 					 "The log is distributed by a part of the key, which would remain.");
 	foreach(cell, histories)
 		erased_log(&logs, ((History *) lfirst(cell))->log);
-	count = erase_row(&parent, logs, key, histories);
+	count = erase_row(&parent, logs, key, one_for_each_log(histories));
 	count += erase_children(&plans, &logs, branches);
 	foreach(cell, plans)
 		tell_journal(lfirst(cell));

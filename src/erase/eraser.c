@@ -25,7 +25,7 @@ take_turn_to_erase(Oid log)
 {
 	require_log_right(log, ACL_SELECT);
 	require_log_right(log, ACL_UPDATE);
-	log_take_turn(log);
+	log_take_turn(root_of(log));
 }
 
 /* Call this first: opening a table's timeline locks its logs, which should follow the turn. */
@@ -44,13 +44,17 @@ take_turns_for_tables(List *relids)
 			take_turn_to_erase(lfirst_oid(cell));
 }
 
-/* Finds a log in a list of ErasedLog, or adds it.  That replaces the active snapshot. */
+/*
+ * Finds a log in a list of ErasedLog, or adds it.  That replaces the active snapshot.  A table can
+ * log straight to a partition, but the seals and receipts are the whole log's.
+ */
 ErasedLog *
 erased_log(List **logs, Oid log)
 {
 	ErasedLog *erased;
 	ListCell *cell;
 
+	log = root_of(log);
 	foreach(cell, *logs)
 		if (((ErasedLog *) lfirst(cell))->evidence->log == log)
 			return lfirst(cell);
@@ -127,6 +131,10 @@ eraser_begin(Eraser *eraser)
 	ErasedLog *log = eraser->log;
 	Record *receipt;
 
+	/* An entry that is reached twice, through a log and its partition, must be read as it now is.
+	 */
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
 	eraser->erasure = erasure_begin(log->evidence, eraser->action, log->first_receipt);
 	if (log->first_receipt == 0)
 		log->first_receipt = eraser->erasure->receipt->number;

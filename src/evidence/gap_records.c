@@ -10,6 +10,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -132,10 +133,12 @@ seal_gap_records(Chain *chain)
 		*spanmap_slot(record_flag(record, LINK_SETTLED) ? settled : sealed,
 					  span_copy(record_span(record, LINK_HASH))) = chain;
 
-	sql_append(sql,
-			   " WHERE event IN (" GAP_EVENTS ") AND table_id IN"
-			   " (SELECT table_id FROM rowlog.journal WHERE other = %s) ORDER BY seq, table_id",
-			   sql_parameter(sql, OIDOID, ObjectIdGetDatum(evidence->log)));
+	sql_append(
+		sql,
+		" WHERE event IN (" GAP_EVENTS ") AND table_id IN"
+		" (SELECT table_id FROM rowlog.journal WHERE other = ANY (%s)) ORDER BY seq, table_id",
+		sql_parameter(sql, OIDARRAYOID,
+					  oid_array(find_all_inheritors(evidence->log, NoLock, NULL))));
 	PushActiveSnapshot(GetLatestSnapshot());
 	cursor = records_open(evidence, sql);
 	MemoryContextSwitchTo(per_row);

@@ -73,14 +73,8 @@ append_bounds(Sql *sql, LogField field, Oid type, Bounds bounds)
 static void
 append_any_table(Sql *sql, List *tables)
 {
-	Datum *elements = palloc(list_length(tables) * sizeof(Datum));
-	ArrayType *array;
-
-	for (int i = 0; i < list_length(tables); i++)
-		elements[i] = ObjectIdGetDatum(list_nth_oid(tables, i));
-	array = construct_array(elements, list_length(tables), OIDOID, sizeof(Oid), true, TYPALIGN_INT);
 	sql_append(sql, " AND rel OPERATOR(pg_catalog.=) ANY (%s)",
-			   sql_parameter(sql, OIDARRAYOID, PointerGetDatum(array)));
+			   sql_parameter(sql, OIDARRAYOID, oid_array(tables)));
 }
 
 /* The one place that says which entries are a table's. */

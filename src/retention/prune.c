@@ -47,6 +47,25 @@ mark_and_remove(void *arg)
 	return !pruner->miscounted;
 }
 
+/* An entry that stayed would have lost its salt, and could never be verified again. */
+static void
+require_sealed_entries_gone(const Removal *removal)
+{
+	EntryChoice sealed = removal->entries;
+
+	sealed.has_id_range = true;
+	sealed.first_id = PG_INT64_MIN;
+	sealed.last_id = record_number(last_link(removal->evidence), LINK_LAST_ID);
+	CommandCounterIncrement();
+	PushActiveSnapshot(GetLatestSnapshot());
+	if (summarize_entries(&sealed).count > 0)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
+				errmsg("could not prune sealed log %s", qualified_name(removal->evidence->log)),
+				errdetail("A trigger on the log kept some of the entries."),
+				errhint("Prune up to a time before the entries that must stay."));
+	PopActiveSnapshot();
+}
+
 /*
  * Old blocks are first taken to be whole, so that their packs need not be read.  If the count then
  * shows that someone had deleted entries, it is all done again, lest the receipt cover for them.
@@ -62,14 +81,8 @@ prune_with_receipt(Oid log, const EntryChoice *entries)
 	pruner.removal.trusts_blocks = false;
 	if (pruner.miscounted)
 		mark_and_remove(&pruner);
-
-	/* An entry that stayed would have lost its salt, and could never be verified again. */
 	if (pruner.removed.count < pruner.removal.expected_entries)
-		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
-				errmsg("could not prune sealed log %s", qualified_name(log)),
-				errdetail("A trigger on the log kept some of the entries, or another transaction "
-						  "changed them."),
-				errhint("Prune up to a time before the entries that must stay."));
+		require_sealed_entries_gone(&pruner.removal);
 	if (pruner.removed.count > 0)
 		leave_removal_receipt(
 			receipt_begin(pruner.removal.evidence, ACTION_PRUNE, 0), &pruner.removal,

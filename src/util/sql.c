@@ -255,6 +255,18 @@ text_array(List *strings)
 		construct_array(elements, list_length(strings), TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+Datum
+oid_array(List *oids)
+{
+	Datum *elements = palloc(list_length(oids) * sizeof(Datum));
+	ListCell *cell;
+
+	foreach(cell, oids)
+		elements[foreach_current_index(cell)] = ObjectIdGetDatum(lfirst_oid(cell));
+	return PointerGetDatum(
+		construct_array(elements, list_length(oids), OIDOID, sizeof(Oid), true, TYPALIGN_INT));
+}
+
 List *
 text_array_to_list(Datum array)
 {

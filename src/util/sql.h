@@ -31,6 +31,7 @@ extern void sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, 
 						 void *arg);
 extern NullableDatum sql_value(uint64 row, int column);
 extern Datum text_array(List *strings);
+extern Datum oid_array(List *oids);
 extern List *text_array_to_list(Datum array);
 
 #endif
