@@ -94,4 +94,21 @@ SELECT count(*) FROM rowlog.history('f', ROW(2, 1));
 SELECT count(*) FROM rowlog.blame('f', ROW(2, 1));
 SELECT rowlog.erase('f', ROW(2, 1));
 
+-- Ids from two logs must not reach one revert.
+CREATE TABLE far (id int PRIMARY KEY, p int REFERENCES p);
+SELECT FROM rowlog.create_log('doubt.other');
+SELECT rowlog.enable('far', 'rowlog=>other');
+SET client_min_messages = notice;
+SELECT tree(2);
+INSERT INTO far VALUES (1, 2);
+SELECT tree(2);
+SET client_min_messages = warning;
+
+-- fill cannot undo an UPDATE of a rewritten column, so the hint is ignore.
+UPDATE c SET v = 1, p = 2;
+SELECT max(id) AS updated FROM rowlog \gset
+ALTER TABLE c ALTER v TYPE int USING v * 2;
+SELECT outcome FROM rowlog.revert(:updated);
+SELECT outcome FROM rowlog.revert(:updated, ignore => '{v}');
+
 DROP SCHEMA doubt CASCADE;

@@ -129,6 +129,18 @@ return_entries(ReturnSetInfo *result, List *all)
 	MemoryContextSwitchTo(caller);
 }
 
+/* Given to revert, another log's id would undo whichever entry has that number there. */
+static void
+report_several_logs(List *logs)
+{
+	if (list_length(logs) > 1)
+		ereport(NOTICE,
+				errmsg("the entries come from several logs, among them %s and %s",
+					   qualified_name(linitial_oid(logs)), qualified_name(lsecond_oid(logs))),
+				errdetail("Each log numbers its own entries."),
+				errhint("Give rowlog.revert() the ids of one log at a time, and name that log."));
+}
+
 Datum
 rowlog_history_tree(PG_FUNCTION_ARGS)
 {
@@ -139,6 +151,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 	Datum name;
 	List *histories;
 	List *all = NIL;
+	List *logs = NIL; /* that have any of the entries */
 	ListCell *cell;
 
 	if (PG_ARGISNULL(PARAM_DEPTH) || (request.depth = PG_GETARG_INT32(PARAM_DEPTH)) < 0)
@@ -152,7 +165,13 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 	histories = row_histories(table, key, request.columns, request.use);
 	name = CStringGetTextDatum(get_rel_name(table->relid));
 	foreach(cell, histories)
-		all = add_history(all, name, lfirst(cell));
+	{
+		History *history = lfirst(cell);
+
+		all = add_history(all, name, history);
+		if (history->entries != NIL)
+			logs = list_append_unique_oid(logs, history->log);
+	}
 
 	foreach(cell, row_tree(table, key, histories, &request))
 	{
@@ -162,7 +181,9 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 			name = CStringGetTextDatum(get_rel_name(branch->table->relid));
 		named = branch->table;
 		all = add_history(all, name, &branch->history);
+		logs = list_append_unique_oid(logs, branch->history.log);
 	}
+	report_several_logs(logs);
 	timeline_close(table);
 	order_entries(all);
 	return_entries((ReturnSetInfo *) fcinfo->resultinfo, all);

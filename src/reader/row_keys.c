@@ -229,7 +229,10 @@ key_of_argument(Timeline *table, FunctionCallInfo fcinfo, int number)
 
 	if (table->key_count == 0)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("%s is not logged with a key", table->name));
+				errmsg("%s is not logged with a key", table->name),
+				table->state->logs == NIL && table->coverage->logs == NIL
+					? errhint("It has never been logged. rowlog.enable() starts logging a table.")
+					: errhint("Give it a primary key, or query the log for its entries."));
 	if (PG_ARGISNULL(number))
 		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("the key must not be NULL"));
 

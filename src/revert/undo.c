@@ -304,11 +304,15 @@ undoes_column(const RowUndo *undo, int column)
 static const char *
 why_column_conflicts(RowUndo *undo, int column)
 {
-	const char *why = choose_value(undo, column);
+	const char *why;
 
-	if (why == NULL && had_event(undo, column, JOURNAL_REWRITE))
-		why = about(undo, column, "was rewritten by DDL");
-	if (why == NULL)
+	/* fill cannot help, since the present value cannot be compared with the entry's either. */
+	if (had_event(undo, column, JOURNAL_REWRITE))
+	{
+		undo->attempt->remedy = REMEDY_IGNORE;
+		return about(undo, column, "was rewritten by DDL");
+	}
+	if ((why = choose_value(undo, column)) == NULL)
 		why = why_changed(undo, column);
 	if (why == NULL &&
 		column_attribute(undo->table, column)->attidentity == ATTRIBUTE_IDENTITY_ALWAYS)
