@@ -131,6 +131,13 @@ my @attacks = (
 		"$PRUNE_MIDDLE;" . forged_receipt('entries = 99, sealed_entries = 99, before = now()') . ';' . forged_block(-1, 1, '(SELECT max(stamp) FROM rowlog)'),
 		qr/\A[^\n]*forged.*\n.*older ones stayed.*\z/
 	],
+	[   "prune a transaction's tail, and forge a removal from just after its start",
+		q{CREATE TEMP TABLE e AS SELECT * FROM rowlog WHERE id < 30; DELETE FROM rowlog WHERE id < 30;
+		  SELECT rowlog.prune('rowlog', (SELECT stamp FROM rowlog WHERE id = 1481)); INSERT INTO rowlog TABLE e; DROP TABLE e;}
+		  . forged_receipt('entries = 99, sealed_entries = 99') . ';'
+		  . forged_block(7000, 1, q{(SELECT stamp + '1 us' FROM rowlog WHERE id = 29)}),
+		qr/\A[^\n]*older ones stayed.*\z/
+	],
 	[ 'list fewer entries than were pruned', q{SELECT rowlog.prune('rowlog', now());} . forged_receipt('entries = 1'), qr/receipt 6/ ],
 	[ 'list fewer entries than were erased', q{SELECT rowlog.erase('t', 9);} . forged_receipt('entries = 0'), qr/receipt 6/ ],
 	[ 'list other entries than were erased', q{SELECT rowlog.erase('t', 9);} . forged_receipt('first_id = 1, last_id = 2'), qr/receipt 6/ ],
