@@ -77,4 +77,15 @@ UPDATE t SET price = 1;
 SELECT pk, outcome FROM rowlog.revert(transaction_id => :x);
 TABLE t;
 
+-- A BEFORE trigger frees the key by a key change, for which it has freed another key.
+CREATE TABLE slots (id int PRIMARY KEY, v text);
+INSERT INTO slots VALUES (1, 'current'), (-1, 'spare'), (-2, 'current'), (2, 'spare');
+SELECT rowlog.enable('slots');
+CREATE FUNCTION make_room() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN DELETE FROM slots WHERE id = -NEW.id; UPDATE slots SET id = -id WHERE id = NEW.id; RETURN NEW; END $$;
+CREATE TRIGGER make_room BEFORE INSERT ON slots FOR EACH ROW WHEN (NEW.v = 'new') EXECUTE FUNCTION make_room();
+INSERT INTO slots VALUES (1, 'new'), (-2, 'new');
+SELECT outcome, count(*) FROM rowlog.revert(entries => ARRAY(SELECT id FROM rowlog WHERE table_name = 'slots')) GROUP BY 1;
+SELECT * FROM slots ORDER BY id;
+
 DROP SCHEMA revert_triggers CASCADE;

@@ -15,7 +15,7 @@
 
 #include "feed/feed.h"
 #include "json/field_json.h"
-#include "reader/key_scan.h"
+#include "reader/step_places.h"
 #include "util/record_sort.h"
 
 enum
@@ -86,17 +86,6 @@ typedef struct Batch
 	int64 rows_passed; /* of that member, with those of earlier calls */
 	int64 rows_hash;
 } Batch;
-
-/*
- * A key change that goes ahead of its command, to free one key, takes along the earlier steps at
- * the key that it enters.  That key may have been read already, so the reading is repeated.
- */
-typedef struct EarlyMoves
-{
-	SpanMap *latest;	 /* from such an entry's id to step_place()'s "latest" after it */
-	bool found_more;	 /* in this reading */
-	bool enter_used_key; /* some key change has earlier steps at its new key */
-} EarlyMoves;
 
 typedef struct Row
 {
@@ -215,29 +204,6 @@ has_deferrable_key(Oid relid)
 		   get_primary_key_attnos(relid, true, &constraint) != NULL;
 }
 
-/* Takes the step of a key change at either key, and returns "latest" for the steps before it. */
-static int64
-link_both_keys(EarlyMoves *moves, const Step *step, bool is_first, int64 latest)
-{
-	const Entry *entry = step->entry;
-	int64 *known = spanmap_get(moves->latest, SPAN_OF_VARIABLE(entry->id));
-
-	if (step->move == MOVE_ENTER)
-	{
-		moves->enter_used_key |= !is_first;
-		return known != NULL ? Min(latest, *known) : latest;
-	}
-	if (latest < (known != NULL ? *known : entry->command))
-	{
-		if (known == NULL)
-			*spanmap_slot(moves->latest, span_copy(SPAN_OF_VARIABLE(entry->id))) = known =
-				palloc(sizeof(int64));
-		*known = latest;
-		moves->found_more = true;
-	}
-	return latest;
-}
-
 static void
 sort_by_steps(Batch *batch, const StepGroup *group, EarlyMoves *moves)
 {
@@ -255,12 +221,9 @@ sort_by_steps(Batch *batch, const StepGroup *group, EarlyMoves *moves)
 	for (int i = group->count - 1; i >= 0; i--)
 	{
 		const Step *step = &group->steps[i];
-		int64 place = step_place(step, deferrable_key, &latest);
+		int64 place = step_place(moves, group, i, deferrable_key, &latest);
 		MemoryContext caller;
 		StringInfo record;
-
-		if (entry_changes_key(step->entry))
-			latest = link_both_keys(moves, step, i == 0, latest);
 
 		/* A key change comes once more, at the key that it left. */
 		if (step->move == MOVE_ENTER && entry_changes_key(step->entry))
@@ -292,11 +255,10 @@ read_nested_entries(Batch *batch)
 		if (batch->nested_entries != NULL)
 			tuplesort_end(batch->nested_entries);
 		batch->nested_entries = record_sort_new(false);
-		moves.found_more = false;
 		while (key_scan_next(scan, &group))
 			sort_by_steps(batch, &group, &moves);
 		key_scan_end(scan);
-	} while (moves.found_more && moves.enter_used_key);
+	} while (places_need_another_pass(&moves));
 	tuplesort_performsort(batch->nested_entries);
 }
 

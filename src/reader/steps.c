@@ -204,20 +204,3 @@ order_steps(Step *steps, int count)
 			order_transaction(steps + start, end - start);
 	}
 }
-
-/*
- * Where a step stands among its transaction's, at whatever key: sort by this, the command and the
- * id.  Commands give the order, except where a BEFORE trigger freed a key for the command that
- * fired it.  The steps at that key show it, and those entries go ahead of the command.
- *
- * Call it for one key's ordered steps from the last to the first, with "latest" at first
- * PG_INT64_MAX.
- */
-int64
-step_place(const Step *step, bool deferrable_key, int64 *latest)
-{
-	int64 command = step->entry->command;
-
-	*latest = deferrable_key ? command : Min(*latest, command);
-	return *latest * 2 - (*latest < command);
-}

@@ -31,6 +31,5 @@ extern bool ids_went_back(const Entry *lower, const Entry *higher);
 extern void refuse_ids_out_of_order(Oid log, const Entry *lower, const Entry *higher);
 extern void refuse_shared_key(const char *table_name, Span key);
 extern void order_steps(Step *steps, int count);
-extern int64 step_place(const Step *step, bool deferrable_key, int64 *latest);
 
 #endif

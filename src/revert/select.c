@@ -13,7 +13,7 @@
 #include "utils/timestamp.h"
 
 #include "journal/removed_revisions.h"
-#include "reader/key_scan.h"
+#include "reader/step_places.h"
 #include "revert/revert.h"
 
 /* Four numbers give an entry's place in the order. */
@@ -197,13 +197,13 @@ undoer_of(const Selection *selection, Oid relid)
 
 static void
 sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, bool starts_key,
-		   MemoryContext per_entry)
+		   EarlyMoves *moves, MemoryContext per_entry)
 {
 	const Entry *first = group->steps[0].entry;
 	TransactionName name = {first->transaction_id, first->stamp};
 	const int64 *last_id = spanmap_get(survey->last_ids, SPAN_OF_VARIABLE(name));
 	bool deferrable_key = undoer_of(selection, first->rel)->deferrable_key;
-	MemoryContext caller = MemoryContextSwitchTo(per_entry);
+	MemoryContext caller = CurrentMemoryContext;
 	int64 latest = PG_INT64_MAX;
 
 	Assert(last_id != NULL);
@@ -211,7 +211,7 @@ sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, b
 	{
 		const Step *step = &group->steps[i];
 		const Entry *entry = step->entry;
-		int64 place = step_place(step, deferrable_key, &latest);
+		int64 place = step_place(moves, group, i, deferrable_key, &latest);
 		StringInfo record;
 
 		/* A key change comes once more, at the key that it left. */
@@ -219,6 +219,7 @@ sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, b
 			continue;
 
 		/* The complement of a number sorts the other way. */
+		MemoryContextSwitchTo(per_entry);
 		record = record_new();
 		record_put_sortable(record, ~*last_id);
 		record_put_sortable(record, ~place);
@@ -229,9 +230,9 @@ sort_steps(Selection *selection, const Survey *survey, const StepGroup *group, b
 		record_put_entry(record, entry);
 		record_sort_put(selection->entries, record);
 		selection->count++;
+		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_entry);
 	}
-	MemoryContextSwitchTo(caller);
 }
 
 static void
@@ -240,15 +241,22 @@ sort_entries(Selection *selection, const Survey *survey)
 	MemoryContext per_entry =
 		AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
 	EntryFilter filter = *survey->filter;
-	KeyScan *scan;
-	StepGroup group;
+	EarlyMoves moves = {spanmap_new(0)};
 
 	filter.id = survey->id;
 	filter.columns = VALUE_COLUMNS;
-	scan = key_scan_begin(&filter, GROUPS_IN_ORDER);
-	for (bool starts_key = true; key_scan_next(scan, &group); starts_key = group.ends_key)
-		sort_steps(selection, survey, &group, starts_key, per_entry);
-	key_scan_end(scan);
+	do
+	{
+		KeyScan *scan = key_scan_begin(&filter, GROUPS_IN_ORDER);
+		StepGroup group;
+
+		tuplesort_end(selection->entries);
+		selection->entries = record_sort_new(true);
+		selection->count = 0;
+		for (bool starts_key = true; key_scan_next(scan, &group); starts_key = group.ends_key)
+			sort_steps(selection, survey, &group, starts_key, &moves, per_entry);
+		key_scan_end(scan);
+	} while (places_need_another_pass(&moves));
 	MemoryContextDelete(per_entry);
 	tuplesort_performsort(selection->entries);
 }
