@@ -50,6 +50,17 @@ SELECT command, outcome(command) FROM unnest(ARRAY[
     'ALTER FOREIGN TABLE packed_packed NO INHERIT packed',
     'DROP FOREIGN TABLE packed_packed',
     'DROP TABLE packed_pieces',
+    'ALTER TABLE packed_pieces SET UNLOGGED',
+    'ALTER TABLE packed_pieces ALTER bytes SET STORAGE EXTERNAL',
+    'ALTER TABLE packed_pieces DROP CONSTRAINT packed_pieces_pkey',
+    'ALTER TABLE packed_packs ADD updated_at timestamptz',
+    'ALTER TABLE packed_packs DROP entries',
+    'ALTER TABLE packed_contents ALTER table_name TYPE varchar',
+    'DROP INDEX packed_contents_key_terms_idx',
+    'CREATE INDEX ON packed_contents USING gin (key_terms); DROP INDEX packed_contents_key_terms_idx',
+    'CREATE INDEX mine ON packed_packs (size); DROP INDEX IF EXISTS mine, missing',
+    'ALTER TABLE packed_pieces SET (autovacuum_enabled = on)',
+    'SELECT FROM packed TABLESAMPLE SYSTEM (1)',
     'DROP EXTENSION rowlog CASCADE',
     'DROP SCHEMA rowlog CASCADE',
     'CREATE TABLE parts (LIKE plain) PARTITION BY RANGE (stamp); SELECT rowlog.create_log(''parts'', true)',
@@ -77,4 +88,32 @@ INSERT INTO t SELECT generate_series(1, 100);
 SELECT count(*), min(id), max(id) FROM packed;
 \set VERBOSITY default
 
+-- A sequence that was set back repeats no packed id, although the primary key sees none.
+ALTER SEQUENCE packed_id_seq NO MAXVALUE;
+SELECT rowlog.pack('packed') > 0 AS moved;
+SELECT outcome('ALTER SEQUENCE packed_id_seq RESTART 100; DELETE FROM t WHERE id = 1');
+SELECT outcome('TRUNCATE ONLY packed RESTART IDENTITY; DELETE FROM t');
+SELECT outcome('ALTER SEQUENCE packed_id_seq RESTART 101; DELETE FROM t');
+SELECT outcome('TRUNCATE packed RESTART IDENTITY; DELETE FROM t');
+
+-- A right that is revoked on the log is lost on its packs and seals too, but not by the owner.
+CREATE ROLE regress_pack_app;
+SELECT rowlog.seal('packed') IS NOT NULL AS sealed;
+CREATE VIEW rights AS
+SELECT relname, pg_get_userbyid(grantee) = 'regress_pack_app' AS app,
+       string_agg(privilege_type, ' ' ORDER BY privilege_type)
+FROM pg_class, aclexplode(relacl)
+WHERE relnamespace = 'pack_refusals'::regnamespace AND relname ~ '^packed_(packed|pieces|seals)$'
+  AND privilege_type IN ('SELECT', 'DELETE', 'TRUNCATE')
+GROUP BY 1, 2 ORDER BY 2, 1;
+GRANT USAGE ON SCHEMA pack_refusals TO regress_pack_app;
+GRANT ALL ON ALL TABLES IN SCHEMA pack_refusals TO regress_pack_app;
+REVOKE SELECT (query) ON packed FROM regress_pack_app;
+REVOKE DELETE, TRUNCATE ON t, packed FROM regress_pack_app, CURRENT_USER, PUBLIC;
+TABLE rights;
+REVOKE ALL ON packed, packed_pieces FROM regress_pack_app;
+SELECT outcome('SET ROLE regress_pack_app; ' || command)
+FROM unnest(ARRAY['TABLE packed_pieces', 'TRUNCATE packed_packed', 'DELETE FROM packed_packs']) command;
+
 DROP SCHEMA pack_refusals CASCADE;
+DROP ROLE regress_pack_app;

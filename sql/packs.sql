@@ -178,6 +178,7 @@ ROLLBACK TO whole;
 DELETE FROM rowlog_pieces;
 SELECT count(*) FROM rowlog;
 ROLLBACK TO whole;
+ALTER EVENT TRIGGER rowlog_ddl_start DISABLE;
 ALTER TABLE rowlog_pieces ALTER bytes TYPE integer USING 1;
 SELECT count(*) FROM rowlog;
 ROLLBACK;

@@ -5,12 +5,15 @@
 #include "postgres.h"
 
 #include "access/table.h"
+#include "catalog/index.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_foreign_server.h"
 #include "foreign/foreign.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 
 #include "compat.h"
 #include "config/side_tables.h"
@@ -78,6 +81,46 @@ visits_entries(const AlterTableCmd *command)
 		   command->subtype == AT_ValidateConstraint;
 }
 
+/* After these a pack table is unreadable, or a crash empties it, or TOAST shows its values. */
+static bool
+harms_pack_table(const AlterTableCmd *command, Oid relid)
+{
+	if (command->subtype == AT_DropConstraint)
+	{
+		Oid constraint = get_relation_constraint_oid(relid, command->name, true);
+		Oid index = OidIsValid(constraint) ? get_constraint_index(constraint) : InvalidOid;
+
+		return is_needed_pack_index(side_table_log(relid), relid, index);
+	}
+	return command->subtype == AT_AddColumn || command->subtype == AT_DropColumn ||
+		   command->subtype == AT_AlterColumnType || command->subtype == AT_SetUnLogged ||
+		   command->subtype == AT_SetStorage;
+}
+
+static void
+refuse_for_pack_table(Oid relid)
+{
+	refuse(side_table_log(relid),
+		   psprintf("Its packs need table %s as rowlog made it.", qualified_name(relid)));
+}
+
+static void
+check_dropped_indexes(const DropStmt *statement, List *logs)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->objects)
+	{
+		Oid index = RangeVarGetRelid(makeRangeVarFromNameList(lfirst(cell)), NoLock, true);
+		Oid relid = IndexGetRelation(index, true);
+
+		if (OidIsValid(relid) && list_member_oid(logs, side_table_log(relid)) &&
+			owns_relation(relid, GetUserId()) &&
+			is_needed_pack_index(side_table_log(relid), relid, index))
+			refuse_for_pack_table(relid);
+	}
+}
+
 static void
 check_alter_table(const AlterTableStmt *statement, List *logs)
 {
@@ -95,6 +138,9 @@ check_alter_table(const AlterTableStmt *statement, List *logs)
 		if ((command->subtype == AT_DropInherit || command->subtype == AT_AddInherit) &&
 			list_member_oid(logs, side_table_log(relid)))
 			refuse(side_table_log(relid), "The log would lose its packed entries.");
+		if (list_member_oid(logs, side_table_log(relid)) &&
+			is_pack_table(side_table_log(relid), relid) && harms_pack_table(command, relid))
+			refuse_for_pack_table(relid);
 	}
 }
 
@@ -136,6 +182,8 @@ check_start(Node *statement)
 		return;
 	if (IsA(statement, DropStmt) && drops_rowlog((DropStmt *) statement))
 		refuse(linitial_oid(logs), "Its packed entries cannot be read without rowlog.");
+	else if (IsA(statement, DropStmt) && ((DropStmt *) statement)->removeType == OBJECT_INDEX)
+		check_dropped_indexes((DropStmt *) statement, logs);
 	else if (IsA(statement, AlterTableStmt))
 		check_alter_table((AlterTableStmt *) statement, logs);
 	else if (IsA(statement, IndexStmt) && ((IndexStmt *) statement)->unique)

@@ -1,11 +1,13 @@
 /*
  * side_tables.c
- *		Make a log's side tables follow its name, schema, owner, row security and drop.
+ *		Make a log's side tables follow its name, schema, owner, row security, REVOKE and drop.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "nodes/makefuncs.h"
+#include "utils/acl.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -53,6 +55,42 @@ follow_log(RangeVar *name, bool renamed)
 	}
 	SPI_finish();
 	PopActiveSnapshot();
+}
+
+/*
+ * GRANT ON ALL TABLES reaches the side tables too, and whoever then revokes a right on the log
+ * means all its entries.  The owner keeps its rights there, which rowlog and pg_dump use.
+ */
+static void
+follow_revoke(const GrantStmt *statement, Oid log)
+{
+	GrantStmt *revoke = (GrantStmt *) copyObjectImpl(statement);
+	ListCell *cell;
+
+	revoke->objects = NIL;
+	foreach(cell, side_tables_of(log))
+	{
+		Oid relid = ((SideTable *) lfirst(cell))->relid;
+
+		if (owns_relation(relid, GetUserId()))
+			revoke->objects = lappend(
+				revoke->objects, makeRangeVar(pstrdup(schema_of(relid)), get_rel_name(relid), -1));
+	}
+	if (revoke->objects == NIL)
+		return;
+	foreach(cell, revoke->grantees)
+		if (lfirst_node(RoleSpec, cell)->roletype != ROLESPEC_PUBLIC &&
+			get_rolespec_oid(lfirst(cell), false) == relation_owner(log))
+			revoke->grantees = foreach_delete_current(revoke->grantees, cell);
+	foreach(cell, revoke->privileges)
+		if (lfirst_node(AccessPriv, cell)->cols != NIL)
+			revoke->privileges = foreach_delete_current(revoke->privileges, cell);
+
+	/* An empty list of privileges would mean all. */
+	if (revoke->grantees == NIL || (revoke->privileges == NIL && statement->privileges != NIL))
+		return;
+	ExecuteGrantStmt(revoke);
+	CommandCounterIncrement();
 }
 
 static bool
@@ -133,6 +171,16 @@ side_tables_follow(const EventTriggerData *event)
 		return;
 	else if (IsA(statement, AlterTableStmt) && changes_access((AlterTableStmt *) statement))
 		follow_log(((AlterTableStmt *) statement)->relation, false);
+	else if (IsA(statement, GrantStmt))
+	{
+		GrantStmt *grant = (GrantStmt *) statement;
+		ListCell *cell;
+
+		if (!grant->is_grant && grant->targtype == ACL_TARGET_OBJECT &&
+			grant->objtype == OBJECT_TABLE)
+			foreach(cell, grant->objects)
+				follow_revoke(grant, RangeVarGetRelid(lfirst(cell), NoLock, true));
+	}
 	else if (IsA(statement, RenameStmt))
 	{
 		RenameStmt *rename = (RenameStmt *) statement;

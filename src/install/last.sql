@@ -10,7 +10,7 @@ GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA rowlog, rowlog_internal TO PUBLIC;
 CREATE EVENT TRIGGER rowlog_ddl_start ON ddl_command_start
     WHEN TAG IN ('ALTER FOREIGN TABLE', 'ALTER PUBLICATION', 'CREATE INDEX', 'CREATE PUBLICATION',
                  'ALTER TABLE', 'CREATE TRIGGER', 'DROP EXTENSION', 'DROP FOREIGN TABLE', 'DROP OWNED',
-                 'DROP SCHEMA', 'DROP TABLE', 'DROP TRIGGER',
+                 'DROP INDEX', 'DROP SCHEMA', 'DROP TABLE', 'DROP TRIGGER',
                  'ALTER SCHEMA', 'CREATE TABLE')
     EXECUTE FUNCTION rowlog_internal.t_rowlog_ddl();
 COMMENT ON EVENT TRIGGER rowlog_ddl_start IS 'records the entries that a log loses with a partition';

@@ -15,6 +15,7 @@
 #include "optimizer/plancat.h"
 #include "optimizer/planmain.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 
 #include "config/side_tables.h"
@@ -121,6 +122,11 @@ get_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
 	double packs;
 	double all_visible;
 
+	/* The server would ignore the clause for a foreign table, and return every packed entry. */
+	if (planner_rt_fetch(rel->relid, root)->tablesample != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot use TABLESAMPLE on packed log %s", qualified_name(log)),
+				errhint("Sample it with a condition, such as WHERE random() < 0.01."));
 	estimate_rel_size(summaries, NULL, &pages, &packs, &all_visible);
 	table_close(summaries, NoLock);
 	rel->fdw_private = list_make1_oid(log);

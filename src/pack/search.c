@@ -16,6 +16,7 @@
 #include "utils/array.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "pack/search.h"
 #include "pack/terms.h"
@@ -415,4 +416,21 @@ pack_search_end(PackSearch *search)
 		index_endscan(search->summaries);
 	for (int i = 0; i < search->walk_count; i++)
 		index_endscan(search->walks[i].scan);
+}
+
+/*
+ * Among the packs that are committed or our own, or 0 if there is none.  SnapshotSelf takes no
+ * predicate lock, which would make SERIALIZABLE writers conflict.  The caller has locked the log.
+ */
+int64
+highest_packed_id(Oid log)
+{
+	PackTables *tables = pack_tables_open(log, AccessShareLock, SnapshotSelf);
+	PackSearch *search = pack_search_begin(tables, NIL, BackwardScanDirection);
+	PackSummary summary;
+	int64 id = pack_search_next(search, &summary) ? pack_last_id(&summary) : 0;
+
+	pack_search_end(search);
+	pack_tables_close(tables);
+	return id;
 }

@@ -143,6 +143,15 @@ has_pack_tables(Oid log)
 	return OidIsValid(side_table_find(log, relations[PACK_SUMMARIES].kind));
 }
 
+bool
+is_pack_table(Oid log, Oid relid)
+{
+	for (PackRelation which = 0; which < NUM_PACK_RELATIONS; which++)
+		if (side_table_find(log, relations[which].kind) == relid)
+			return true;
+	return false;
+}
+
 /* The caller has locked the log exclusively, so that no plan misses the foreign table. */
 void
 pack_tables_create(Oid log)
@@ -276,6 +285,26 @@ is_index(Oid relid, PackIndex which)
 			   get_index_column_opclass(relid, i + 1) < FirstNormalObjectId;
 	ReleaseSysCache(tuple);
 	return fits;
+}
+
+/* Whether reading the log needs this index of "relid", and no other could stand in for it. */
+bool
+is_needed_pack_index(Oid log, Oid relid, Oid index)
+{
+	for (PackIndex which = 0; which < NUM_PACK_INDEXES; which++)
+		if (is_index(index, which) &&
+			side_table_find(log, relations[indexes[which].relation].kind) == relid)
+		{
+			Relation rel = table_open(relid, AccessShareLock);
+			int count = 0;
+			ListCell *cell;
+
+			foreach(cell, RelationGetIndexList(rel))
+				count += is_index(lfirst_oid(cell), which);
+			table_close(rel, AccessShareLock);
+			return count == 1;
+		}
+	return false;
 }
 
 Relation

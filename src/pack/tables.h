@@ -61,6 +61,8 @@ typedef struct PackContent
 
 extern bool log_is_packed(Oid log);
 extern bool has_pack_tables(Oid log);
+extern bool is_pack_table(Oid log, Oid relid);
+extern bool is_needed_pack_index(Oid log, Oid relid, Oid index);
 extern void pack_tables_create(Oid log);
 extern void pack_tables_drop(Oid log);
 extern Oid pack_table_of(Oid log, PackRelation which);

@@ -14,7 +14,6 @@
 #include "executor/executor.h"
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "config/side_tables.h"
 #include "journal/journal.h"
@@ -210,24 +209,6 @@ rowlog_pack_wrapper(PG_FUNCTION_ARGS)
 	routine->AnalyzeForeignTable = analyze;
 	routine->ExecForeignTruncate = truncate_packs;
 	PG_RETURN_POINTER(routine);
-}
-
-/* 0 if there is no pack. */
-static int64
-highest_packed_id(Oid log)
-{
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	PackTables *tables = pack_tables_open(log, AccessShareLock, snapshot);
-	PackSearch *search = pack_search_begin(tables, NIL, BackwardScanDirection);
-	PackSummary summary;
-	int64 id = 0;
-
-	if (pack_search_next(search, &summary))
-		id = summary.bounds[pack_bounds_position(LOG_ID)].high;
-	pack_search_end(search);
-	pack_tables_close(tables);
-	UnregisterSnapshot(snapshot);
-	return id;
 }
 
 /* Deleting from a pack table loses entries, so going back must not pass this moment. */

@@ -24,7 +24,7 @@
 #include "citus/citus.h"
 #include "format/value_text.h"
 #include "pack/fitness.h"
-#include "pack/tables.h"
+#include "pack/search.h"
 #include "store/batch.h"
 #include "store/redact.h"
 #include "store/sequence.h"
@@ -60,7 +60,8 @@ struct Writer
 	Guard guard; /* of the entry that is being written */
 	Targets targets;
 	SPIPlanPtr statement;
-	Oid pack_sequence; /* the ids' sequence, if entries can go straight into packs */
+	Oid pack_sequence;		 /* the ids' sequence, if entries can go straight into packs */
+	int64 highest_packed_id; /* when this was built, or 0 */
 };
 
 /* The caller has just locked the log. */
@@ -226,6 +227,9 @@ build_writer(Writer *writer)
 	if (writer->risk == RISK_SEQUENCES)
 		use_servers_nextval(writer, desc->natts);
 	writer->pack_sequence = sequence_for_packs(writer, rel);
+	if (rel->rd_rel->relhassubclass && has_pack_tables(writer->log.relid) &&
+		writer->sources[writer->log.attnum[LOG_ID] - 1].sequence != NULL)
+		writer->highest_packed_id = highest_packed_id(writer->log.relid);
 	cache->watches_code |= writer->risk != RISK_NONE;
 	writer->row = MakeSingleTupleTableSlot(CreateTupleDescCopyConstr(desc), &TTSOpsVirtual);
 	table_close(rel, NoLock);
@@ -373,6 +377,20 @@ run_statement(Writer *writer)
 	SPI_finish();
 }
 
+/*
+ * The primary key does not see packed entries, so a sequence that was set back would repeat their
+ * ids.  Restarting it makes the cache stale, and a new writer's first entry comes through here.
+ */
+static void
+refuse_packed_id(const Writer *writer)
+{
+	int64 id = DatumGetInt64(writer->row->tts_values[writer->log.attnum[LOG_ID] - 1]);
+
+	if (id <= writer->highest_packed_id)
+		ereport(ERROR, errcode(ERRCODE_UNIQUE_VIOLATION),
+				errmsg("its sequence is behind its packed entries' ids"));
+}
+
 static void
 insert_as_owner(Writer *writer, const NewEntry *entry)
 {
@@ -388,6 +406,8 @@ insert_as_owner(Writer *writer, const NewEntry *entry)
 		build_writer(writer);
 	batch_draw_ids(writer->log.relid);
 	fill_row(writer, entry);
+	if (writer->highest_packed_id > 0)
+		refuse_packed_id(writer);
 	insert_risk = writer->needs_executor
 					  ? writer->risk
 					  : targets_insert(&writer->targets, writer->row, &writer->guard);
