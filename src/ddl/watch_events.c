@@ -12,6 +12,7 @@
 #include "commands/tablecmds.h"
 #include "commands/trigger.h"
 #include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "tcop/deparse_utility.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -145,7 +146,7 @@ row_trigger_of(Oid relid)
 static void
 log_first_rows(Oid relid)
 {
-	Relation rel = table_open(relid, NoLock);
+	Relation rel = table_open(relid, RowExclusiveLock); /* for is_new_and_unwritten() */
 
 	capture_all_rows(rel, row_trigger_of(relid)->oid, OP_INSERT);
 	table_close(rel, NoLock);
@@ -278,19 +279,53 @@ table_arrived(Oid relid, const char *old_name)
 						quote_literal_cstr(qualified_name(relid))));
 }
 
-/* An empty table of this transaction's was never a table to anyone else, and so has had no gap. */
+/*
+ * Is it a table of this transaction's that has never held a row?  TRUNCATE leaves no trace in such
+ * a table, but whatever wrote the rows still has its lock.
+ */
+static bool
+is_new_and_unwritten(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	bool unwritten = rel->rd_createSubid != InvalidSubTransactionId &&
+					 rel->rd_rel->relkind == RELKIND_RELATION &&
+					 RelationGetNumberOfBlocks(rel) == 0 &&
+					 !CheckRelationLockedByMe(rel, RowExclusiveLock, false);
+
+	table_close(rel, NoLock);
+	return unwritten;
+}
+
+/* A swap of names links two tables' journals, and a seal hashes the journal of its log's tables. */
+static bool
+may_be_referred_to(List *journal)
+{
+	int names = 0;
+	ListCell *cell;
+
+	foreach(cell, journal)
+	{
+		JournalRow *row = lfirst(cell);
+		LOCKTAG turn; /* that log_take_turn() holds until the transaction ends */
+
+		SET_LOCKTAG_OBJECT(turn, MyDatabaseId, RelationRelationId, row->other, 0);
+		if (row->event == JOURNAL_CONTINUES || (row->event == JOURNAL_NAME && ++names > 1) ||
+			(row->event == JOURNAL_LOG && lock_held_by_me(&turn, ExclusiveLock)))
+			return true;
+	}
+	return false;
+}
+
+/* A new table that nothing refers to was never a table to anyone else, and so has had no gap. */
 static void
 forget_if_unused(Oid relid)
 {
-	Relation rel = table_open(relid, AccessShareLock);
 	JournalRow *last = journal_last_row(relid);
-	bool unused = last != NULL && rel->rd_createSubid != InvalidSubTransactionId &&
-				  rel->rd_rel->relkind == RELKIND_RELATION && RelationGetNumberOfBlocks(rel) == 0;
 	OwnerScope scope;
 	Sql *sql = sql_new();
 
-	table_close(rel, NoLock);
-	if (!unused)
+	if (last == NULL || !is_new_and_unwritten(relid) ||
+		may_be_referred_to(journal_read_table(last->table_id)))
 		return;
 	scope = owner_begin(BOOTSTRAP_SUPERUSERID, 0);
 	sql_parameter(sql, INT8OID, Int64GetDatum(last->table_id));
@@ -462,24 +497,16 @@ table_of_command(NodeTag kind, Oid *old_schema)
 	return InvalidOid;
 }
 
-static const RangeVar *
-name_created_by(const Node *statement)
-{
-	if (IsA(statement, CreateStmt))
-		return ((const CreateStmt *) statement)->relation;
-	return IsA(statement, CreateTableAsStmt) ? ((const CreateTableAsStmt *) statement)->into->rel
-											 : NULL;
-}
-
 static void
 watch_command_ended(Node *statement)
 {
-	const RangeVar *created = name_created_by(statement);
 	Oid old_schema;
 	Oid relid;
 
-	/* Listing the command's objects costs more than this test. */
-	if (created != NULL && watch_find(RangeVarGetCreationNamespace(created)) != NULL)
+	/* Listing the command's objects costs more than a look-up, but a query may set search_path. */
+	if (IsA(statement, CreateTableAsStmt) ||
+		(IsA(statement, CreateStmt) &&
+		 watch_find(RangeVarGetCreationNamespace(((CreateStmt *) statement)->relation)) != NULL))
 		table_created(statement, table_of_command(nodeTag(statement), &old_schema));
 	else if (IsA(statement, RenameStmt) && ((RenameStmt *) statement)->relation != NULL &&
 			 ((RenameStmt *) statement)->subname == NULL)
