@@ -4,6 +4,7 @@
 CREATE SCHEMA "Partition Log";
 SET search_path = "Partition Log", public;
 SELECT rowlog.create_log('"My Log"');
+COMMENT ON TABLE "My Log" IS 'mine';
 CREATE TABLE t (id int PRIMARY KEY, v int);
 ALTER TABLE t ENABLE ROW LEVEL SECURITY;
 SELECT rowlog.enable('t', 'rowlog=>"My Log"');
@@ -18,6 +19,7 @@ UPDATE t SET v = 2;
 
 SELECT tableoid::regclass, id, operation FROM "My Log" ORDER BY id;
 SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = '"My Log"'::regclass AND contype = 'p';
+SELECT obj_description('"My Log"'::regclass, 'pg_class');
 SELECT policyname FROM pg_policies WHERE tablename = 'My Log' ORDER BY 1;
 SELECT count(*) FROM "My Log_transaction_details";
 SELECT log, warnings FROM rowlog.status WHERE rel = 't'::regclass;

@@ -1,13 +1,12 @@
 /*
  * partition_log.c
- *		partition_log(): put a partitioned table in a log's place, with the log as its first
- *partition.
+ *		partition_log(): put a partitioned table in a log's place, over the log's own table.
  *
  * The server cannot partition a table in place.  Done by hand, it would be another log: the
- *triggers would follow the old table's new name, the seals would stay with it, and going back would
- *stop at the switch.  So the two tables trade places here, unseen by the event triggers.  No entry
- *is touched, and the attachment is in the same call, so this cannot be used to leave entries
- *behind.
+ * triggers would follow the old table's new name, the seals would stay with it, and going back
+ * would stop at the switch.  So the two tables trade places here, unseen by the event triggers.
+ * No entry is touched, and the attachment is in the same call, so this cannot be used to leave
+ * entries behind.
  */
 #include "postgres.h"
 
@@ -20,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "citus/citus.h"
 #include "compat.h"
 #include "config/log_table.h"
 #include "reader/final.h"
@@ -59,6 +59,7 @@ lock_own_log(Oid log)
 
 	if (!owns_relation(log, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(log));
+	citus_refuse(log, "rowlog.partition_log()", "A distributed log cannot have partitions.");
 	log_take_turn(log);
 	LockRelationOid(log, AccessExclusiveLock);
 	open_full_log(log);

@@ -79,6 +79,8 @@ BEGIN
              ) AS rights (columns, acl), aclexplode(acl)
         WHERE grantee <> of_log.relowner
         UNION ALL
+        SELECT format('COMMENT ON TABLE %s IS %L', parent, obj_description(log, 'pg_class'))
+        UNION ALL
         SELECT format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', parent) WHERE of_log.relrowsecurity
         UNION ALL
         SELECT format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', parent) WHERE of_log.relforcerowsecurity
