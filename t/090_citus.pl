@@ -144,7 +144,7 @@ subtest 'what cannot be right is refused' => sub {
 	refused(qr/^0A000 .*Citus manages/, "SELECT rowlog.$_")
 	  for 'as_of(NULL::orders, now())', q{changes('orders', now())}, q{history_tree('orders', ROW(1, 1))}, 'seal()',
 	  'verify()', 'pack()', q{create_log(packed => true)}, q{skip('orders', 'why')}, q{erase_entries('{1}')},
-	  q{revert(entries => '{1}')}, 'feed()',
+	  q{revert(entries => '{1}')}, 'feed()', q{partition_log('rowlog', '2100-01-01')},
 	  q{erase('orders', ROW(1, 1), with_key => true)}, q{enable('lines', 'query=>on')};
 	refused(qr/cannot log a TRUNCATE/, 'TRUNCATE orders');
 	like($worker->error('TRUNCATE orders'), qr/cannot log a TRUNCATE/, 'on a worker too');
@@ -191,6 +191,24 @@ subtest 'other arrangements' => sub {
 	$db->run('UPDATE plain SET id = 2');
 	is($db->run('SELECT count(*) FROM local_log'), 2, 'a plain table is logged as ever');
 	is($db->run('SELECT * FROM rowlog.as_of(NULL::plain, (SELECT max(stamp) FROM local_log))'), 1, 'and has its past');
+};
+
+subtest 'a client of the coordinator that has the name of a node' => sub {
+	$db->run('CREATE SCHEMA named AUTHORIZATION app');
+	my $app = session($main, user => 'app');
+	my $as_node = sub {
+		$main->safe_psql('postgres', $_[0], connstr => $main->connstr('postgres') . q{ user=app application_name='citus_internal gpid=10000000001'});
+	};
+
+	$app->run($_) for 'CREATE TABLE named.parted (id integer PRIMARY KEY) PARTITION BY LIST (id)', q{SELECT rowlog.enable('named.parted')},
+		'CREATE TABLE named.t (id integer PRIMARY KEY)', q{SELECT rowlog.enable('named.t')},
+		'ALTER TRIGGER t_rowlog ON named.t RENAME TO t_rowlog_1',
+		'ALTER TRIGGER t_rowlog_truncate ON named.t RENAME TO t_rowlog_truncate_1', 'ALTER TABLE named.t RENAME TO t_1';
+	$as_node->('CREATE TABLE named.part PARTITION OF named.parted DEFAULT; INSERT INTO named.parted VALUES (1); TRUNCATE named.part');
+	is($app->run('SELECT operation FROM named.rowlog ORDER BY id'), "INSERT\nTRUNCATE", 'its new partition is logged in full');
+	$as_node->('ALTER TABLE named.t_1 DISABLE TRIGGER t_rowlog_1; INSERT INTO named.t_1 VALUES (1); ALTER TABLE named.t_1 ENABLE TRIGGER t_rowlog_1');
+	is($db->run(q{SELECT DISTINCT table_name FROM rowlog.gaps WHERE schema_name = 'named'}), 't_1', 'a table with the name of a shard has its gap');
+	$db->run('DROP SCHEMA named CASCADE');
 };
 
 subtest 'migrations' => sub {

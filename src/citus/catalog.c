@@ -137,6 +137,16 @@ citus_opened_connection(void)
 							strncmp(name, "citus_rebalancer", strlen("citus_rebalancer")) == 0);
 }
 
+/*
+ * Is this a worker, running what the coordinator has checked?  Any client can call itself a node,
+ * so the name alone must not excuse a command where the journal is kept.
+ */
+bool
+citus_is_repeating_command(void)
+{
+	return citus_opened_connection() && citus_node() != 0;
+}
+
 /* The number that Citus appends to the names of a shard and its triggers, or 0. */
 int64
 shard_number(const char *name)
@@ -167,7 +177,7 @@ shell_of_shard(int64 shard)
 bool
 is_shard(Oid relid)
 {
-	const char *name = citus_is_loaded() ? get_rel_name(relid) : NULL;
+	const char *name = OidIsValid(citus_catalog("pg_dist_shard")) ? get_rel_name(relid) : NULL;
 
 	return name != NULL && shard_number(name) != 0 &&
 		   (citus_opened_connection() || OidIsValid(shell_of_shard(shard_number(name))));

@@ -22,7 +22,7 @@
 
 /* catalog.c */
 extern bool citus_manages(Oid relid);
-extern bool citus_opened_connection(void);
+extern bool citus_is_repeating_command(void);
 extern bool citus_is_shard_trigger(Oid relid, const char *trigger_name);
 
 /* arrangement.c */

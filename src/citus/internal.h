@@ -18,6 +18,7 @@ typedef struct CitusTable
 
 /* catalog.c */
 extern bool citus_is_loaded(void);
+extern bool citus_opened_connection(void);
 extern Oid citus_catalog(const char *name);
 extern CitusTable *citus_table(Oid relid);
 extern int32 citus_node(void);

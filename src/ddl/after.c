@@ -81,7 +81,7 @@ static void
 trigger_created(Oid oid)
 {
 	TriggerRow *trigger = trigger_by_oid(oid);
-	bool is_checked = check_function_bodies && !citus_opened_connection();
+	bool is_checked = check_function_bodies && !citus_is_repeating_command();
 
 	if (citus_is_shard_trigger(trigger->relid, trigger->name))
 		return;
@@ -268,6 +268,6 @@ commands_ended(OnBroken on_broken)
 			alterations = lappend(alterations, command->parsetree);
 
 		/* The coordinator has checked what Citus repeats on a worker. */
-		command_ended(command, citus_opened_connection() ? RECORD_GAP : on_broken);
+		command_ended(command, citus_is_repeating_command() ? RECORD_GAP : on_broken);
 	}
 }

@@ -100,7 +100,7 @@ fit_storage_table(Oid relid)
 	ListCell *cell;
 
 	/* Citus would copy them to a shard that moves, and replica mode is refused there. */
-	if (citus_manages(relid) || citus_opened_connection())
+	if (citus_manages(relid) || citus_is_repeating_command())
 		return;
 	foreach(cell, ancestors_of(relid))
 		inherited = list_concat(inherited, triggers_on(lfirst_oid(cell), InvalidOid));
