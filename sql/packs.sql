@@ -209,4 +209,17 @@ SELECT count(*) FROM rowlog e JOIN t ON e.pk = t.id::text AND e.data_new -> 'v' 
 TRUNCATE rowlog;
 SELECT (SELECT count(*) FROM rowlog) AS entries, (SELECT count(*) FROM rowlog_pieces) AS pieces;
 
+-- prune reads no pack that it drops whole, sealed or not, so it does not notice that these are blank.
+SELECT rowlog.create_log('blank', packed => true);
+CREATE TABLE u (id integer PRIMARY KEY);
+SELECT rowlog.enable('u', 'rowlog=>blank');
+INSERT INTO u SELECT generate_series(1, 3000);
+UPDATE blank_pieces SET bytes = '';
+SELECT rowlog.prune('blank', now());
+DELETE FROM u;
+SELECT rowlog.seal('blank') IS NOT NULL AS sealed, count(*) > 1 AS has_packs FROM blank_packs;
+UPDATE blank_pieces SET bytes = '';
+SELECT rowlog.prune('blank', now());
+SELECT (SELECT count(*) FROM blank) AS entries, (SELECT count(*) FROM blank_pieces) AS pieces;
+
 DROP SCHEMA packs CASCADE;
