@@ -6,6 +6,7 @@ use DBD::Pg qw(:async);
 use File::Basename;
 use File::Copy;
 use PostgreSQL::Test::Utils;
+use Rowlog::Evidence;
 use Rowlog::Test;
 use Test::More;
 
@@ -288,6 +289,51 @@ subtest 'life goes on' => sub {
 		is($app->error('ALTER TABLE monthly ATTACH PARTITION monthly_old DEFAULT'), '', 'a detached partition fits');
 		$app->run('DROP TABLE dogs; REFRESH MATERIALIZED VIEW CONCURRENTLY totals');
 		is($app->run(q{SELECT count FROM on_totals WHERE name = 'people'}), $app->run(q{SELECT entries_of('people')}), 'refreshing');
+	}
+};
+
+subtest 'entries from 1.0 are sealed, packed, erased and fed' => sub {
+	for ([ $node, 'shop' ], [ $other, 'restored' ])
+	{
+		my ($server, $db) = @$_;
+		my $app = session($server, db => $db, user => 'app');
+		my $failing = sub { $app->run("SELECT finding FROM rowlog.verify('$_[0]', '$_[1]') WHERE NOT ok") };
+		my %digests;
+
+		for my $log (qw(rowlog monthly completed))
+		{
+			is( $app->run("SELECT id FROM rowlog.feed(max => 1000000, log => '$log') ORDER BY id"),
+				$app->run("SELECT id FROM $log ORDER BY id"), "$db: the feed of $log has each entry");
+			$digests{$log} = $app->run("SELECT rowlog.seal('$log')");
+			is($failing->($log, $digests{$log}), '', 'it is whole');
+		}
+		my $bookmark = $app->run('SELECT (array_agg(bookmark))[count(*)] FROM rowlog.feed(max => 1000000)');
+		my @reads = (
+			"SELECT $columns FROM rowlog ORDER BY id",
+			q{SELECT to_jsonb(f) - 'bookmark' FROM rowlog.feed(max => 1000000) f},
+			map { "SELECT * FROM rowlog.history('people', $_)" } 1 .. 4);
+
+		is($app->run(q{SELECT rowlog.erase('people', 4, '{nick}', with_key => true)}), 3, 'erasing a row whose key changed');
+		is($app->run(q{SELECT rowlog.erase('orders', ROW(2, 1))}), 2, 'erasing in a partitioned log');
+		is($failing->($_, $digests{$_}), '', "$_ is whole") for qw(rowlog monthly);
+		is($app->run("SELECT operation, table_name FROM rowlog.feed('$bookmark')"), 'ERASE|people', 'the feed goes on');
+
+		# A packed log can have none of these.
+		session($server, db => $db)->run('DROP PUBLICATION some_columns');
+		$app->run('ALTER TABLE rowlog REPLICA IDENTITY DEFAULT, DROP origin CASCADE');
+		my @plain = map { $app->run($_) } @reads;
+		$app->run(q{SELECT rowlog.create_log('rowlog', packed => true)});
+		is($app->run('SELECT rowlog.pack()'), $app->run('SELECT count(*) FROM rowlog'), 'all entries are packed');
+		is($app->run($reads[$_]), $plain[$_], 'and read the same') for 0 .. $#reads;
+		is($failing->('rowlog', $digests{rowlog}), '', 'the digest holds');
+
+		my $values = q{SELECT count(*) FROM rowlog WHERE table_name IN ('users', 'people', 'gone')
+		               AND avals(data_old) || avals(data_new) && '{a,a2,a3,gone}'};
+		is($app->run($values), 4, 'there are values under former names, and of a dropped table');
+		$app->run(q{SELECT rowlog.erase_column('people', 'nick')});
+		is($app->run(q{SELECT rowlog.erase_entries(array_agg(id)) FROM rowlog WHERE table_name = 'gone'}), 1, 'erasing them');
+		is($app->run($values), 0, 'leaves none');
+		whole_ok($server, $db, $digests{rowlog}, 'the digest still holds, also for an export');
 	}
 };
 
