@@ -198,4 +198,28 @@ subtest 'a snapshot from before the log was rewritten' => sub {
 	is($reader->run(q{SELECT count(*) FROM rowlog.history('t', 1)}), 1, 'a new snapshot reads it');
 };
 
+subtest 'READ COMMITTED, waiting behind a command that moves the entries' => sub {
+	start_case('waiting');
+	$db->run('INSERT INTO t VALUES (1, 0)');
+	my $reader = session($node);
+	$reader->run('SET search_path = waiting, public');
+	for my $call (qw(history history_tree blame))
+	{
+		my $count = "SELECT count(*) FROM rowlog.$call('t', 1)";
+		my $expected = $reader->run($count);
+		for (
+			[ 'SELECT', 'CLUSTER rowlog USING rowlog_pkey' ],
+			[ 'SELECT', 'ALTER TABLE rowlog ADD extra float DEFAULT random(); ALTER TABLE rowlog DROP extra' ],
+			[ 'SELECT rowlog.create_log(packed => true), rowlog.pack()', 'SELECT rowlog.unpack()' ])
+		{
+			my ($setup, $command) = @$_;
+			$db->run($setup);
+			$db->run("BEGIN; $command");
+			$reader->block_on("SELECT set_config('test.found', ($count)::text, false)");
+			$db->run('COMMIT');
+			is($reader->finish || $reader->run('SHOW test.found'), $expected, "$call after $command");
+		}
+	}
+};
+
 done_testing();

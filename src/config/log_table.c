@@ -172,31 +172,28 @@ log_describe(Oid relid)
  * unpack() drops the packs and writes new rows, of which an older snapshot sees neither.  Such a
  * snapshot still sees that the foreign table inherits from the log.
  */
-static void
-refuse_if_unpacked_since_snapshot(Relation log)
+bool
+was_unpacked_since(Oid log, Snapshot snapshot)
 {
+	bool unpacked = false;
 	Relation catalog;
 	ScanKeyData key;
 	SysScanDesc scan;
-	Snapshot snapshot;
 	HeapTuple tuple;
 
-	if (!IsolationUsesXactSnapshot() || log->rd_rel->relkind != RELKIND_RELATION)
-		return;
+	if (get_rel_relkind(log) != RELKIND_RELATION)
+		return false;
 	catalog = relation_open(InheritsRelationId, AccessShareLock);
-	snapshot = RegisterSnapshot(GetTransactionSnapshot());
+	snapshot = RegisterSnapshot(snapshot);
 	ScanKeyInit(&key, Anum_pg_inherits_inhparent, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(log)));
+				ObjectIdGetDatum(log));
 	scan = systable_beginscan(catalog, InheritsParentIndexId, true, snapshot, 1, &key);
 	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		if (get_rel_name(((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid) == NULL)
-			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					errmsg("log %s was unpacked after this snapshot was taken",
-						   qualified_name(RelationGetRelid(log))),
-					errhint("Try again in a new transaction."));
+		unpacked |= get_rel_name(((Form_pg_inherits) GETSTRUCT(tuple))->inhrelid) == NULL;
 	systable_endscan(scan);
 	UnregisterSnapshot(snapshot);
 	relation_close(catalog, AccessShareLock);
+	return unpacked;
 }
 
 /* Locks it for reading. */
@@ -206,7 +203,10 @@ open_full_log(Oid relid)
 	Relation rel = relation_open(relid, AccessShareLock);
 	LogTable *log = log_describe(relid);
 
-	refuse_if_unpacked_since_snapshot(rel);
+	if (IsolationUsesXactSnapshot() && was_unpacked_since(relid, GetTransactionSnapshot()))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("log %s was unpacked after this snapshot was taken", qualified_name(relid)),
+				errhint("Try again in a new transaction."));
 	relation_close(rel, NoLock);
 	if (!log->is_full)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

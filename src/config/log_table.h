@@ -23,6 +23,7 @@ extern RangeVar *log_name(const char *argument, const char *table_schema);
 extern Oid log_lookup(const RangeVar *name);
 extern bool looks_like_log(Oid relid);
 extern LogTable *log_describe(Oid relid);
+extern bool was_unpacked_since(Oid log, Snapshot snapshot);
 extern LogTable *open_full_log(Oid relid);
 extern void log_authorize(const LogTable *log, Oid table);
 

@@ -230,8 +230,9 @@ rowlog_erase(PG_FUNCTION_ARGS)
 	PushActiveSnapshot(GetLatestSnapshot());
 
 	/* Find everything first, since children are found by the values that get erased. */
-	histories = histories_of_call(fcinfo, &table, 0, HISTORY_TO_ERASE);
-	key = key_of_argument(table, fcinfo, PARAM_KEY);
+	key = row_of_call(fcinfo, &table);
+	histories = row_histories(table, key, 0, HISTORY_TO_ERASE);
+	timeline_close(table);
 	if (children.named != NIL)
 		citus_refuse(table->relid, "following foreign keys", NO_COMMON_MOMENT);
 	branches = children.named ? row_tree(table, key, histories, &children) : NIL;

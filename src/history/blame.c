@@ -9,6 +9,7 @@
 
 #include "funcapi.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "json/field_json.h"
@@ -229,7 +230,7 @@ rowlog_blame(PG_FUNCTION_ARGS)
 
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
-	key = row_of_call(fcinfo, &blame.table);
+	key = row_to_read(fcinfo, &blame.table);
 	rows = table_rows_open(blame.table, LOG_COLUMN(LOG_AUTHOR) | LOG_COLUMN(LOG_OP_NOTE),
 						   HISTORY_TO_READ);
 	require_log_sources(blame.table, rows->sources);
@@ -245,6 +246,7 @@ rowlog_blame(PG_FUNCTION_ARGS)
 	report_key_change(blame.table, NOTICE);
 	report_left_out(blame.table, rows->sources);
 	timeline_close(blame.table);
+	PopActiveSnapshot();
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -6,6 +6,7 @@
 
 #include "funcapi.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "history/history.h"
@@ -59,6 +60,7 @@ rowlog_history(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 	Timeline *table;
+	Span key;
 	MemoryContext per_entry;
 	ListCell *history;
 	ListCell *cell;
@@ -66,7 +68,8 @@ rowlog_history(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
 	per_entry = AllocSetContextCreate(CurrentMemoryContext, "rowlog entry", ALLOCSET_DEFAULT_SIZES);
-	foreach(history, histories_of_call(fcinfo, &table, history_columns(), HISTORY_TO_READ))
+	key = row_to_read(fcinfo, &table);
+	foreach(history, row_histories(table, key, history_columns(), HISTORY_TO_READ))
 		foreach(cell, ((History *) lfirst(history))->entries)
 		{
 			Datum values[NUM_HISTORY_COLUMNS];
@@ -78,6 +81,8 @@ rowlog_history(PG_FUNCTION_ARGS)
 			tuplestore_putvalues(result->setResult, result->setDesc, values, isnull);
 			MemoryContextReset(per_entry);
 		}
+	timeline_close(table);
+	PopActiveSnapshot();
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -11,6 +11,7 @@
 #include "funcapi.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "history/history.h"
 #include "citus/citus.h"
@@ -160,7 +161,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 				errhint("0 gives the row alone, 1 its children too, 2 their children, and so on."));
 	InitMaterializedSRF(fcinfo, 0);
 	SPI_connect();
-	key = row_of_call(fcinfo, &table);
+	key = row_to_read(fcinfo, &table);
 	citus_refuse(table->relid, "following foreign keys", NO_COMMON_MOMENT);
 	histories = row_histories(table, key, request.columns, request.use);
 	name = CStringGetTextDatum(get_rel_name(table->relid));
@@ -187,6 +188,7 @@ rowlog_history_tree(PG_FUNCTION_ARGS)
 	timeline_close(table);
 	order_entries(all);
 	return_entries((ReturnSetInfo *) fcinfo->resultinfo, all);
+	PopActiveSnapshot();
 	SPI_finish();
 	return (Datum) 0;
 }

@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/table.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -52,18 +53,40 @@ has_newer_file(Oid relid)
 	return differs;
 }
 
-/* A table that DDL rewrote, as the upgrade may a log, looks empty to an older snapshot. */
-static void
-refuse_rewritten_log(Oid log)
+/*
+ * A log that was rewritten or unpacked can look empty to an older snapshot.  This locks it, so that
+ * the answer holds.
+ */
+static bool
+moved_since_snapshot(Oid log)
 {
 	ListCell *cell;
 
-	foreach(cell, storage_tables_of(log))
+	LockRelationOid(log, AccessShareLock);
+	foreach(cell, lcons_oid(log, leaves_of(log, AccessShareLock)))
 		if (has_newer_file(lfirst_oid(cell)))
-			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					errmsg("log %s was truncated or rewritten after this snapshot was taken",
-						   qualified_name(log)),
-					errhint("Try again in a new transaction."));
+			return true;
+	return was_unpacked_since(log, GetActiveSnapshot());
+}
+
+/* The oldest first. */
+static List *
+logs_of(const Timeline *table)
+{
+	return list_concat_unique_oid(lineage_earlier_logs(table->lineage),
+								  list_union_oid(table->state->logs, table->coverage->logs));
+}
+
+/* Locks the table's logs, and tells whether the active snapshot is too old to read one of them. */
+bool
+logs_moved_since_snapshot(const Timeline *table)
+{
+	bool moved = false;
+	ListCell *cell;
+
+	foreach(cell, logs_of(table))
+		moved |= moved_since_snapshot(lfirst_oid(cell));
+	return moved;
 }
 
 /* A List of LogSource, the oldest log first.  It lasts as long as the current memory context. */
@@ -72,12 +95,10 @@ log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use)
 {
 	/* Where a key need not be unique, ids that disagree with the clock prove nothing. */
 	bool by_id = use == HISTORY_TO_READ && table->coverage->why_not_rows == NULL;
-	List *logs = list_concat_unique_oid(lineage_earlier_logs(table->lineage),
-										list_union_oid(table->state->logs, table->coverage->logs));
 	List *sources = NIL;
 	ListCell *cell;
 
-	foreach(cell, logs)
+	foreach(cell, logs_of(table))
 	{
 		LogSource *source = palloc(sizeof(LogSource));
 
@@ -87,8 +108,11 @@ log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use)
 							   .accept = is_kin, .accept_arg = source},
 							  .lineage = table->lineage,
 							  .use = use};
-		if (use == HISTORY_TO_READ)
-			refuse_rewritten_log(lfirst_oid(cell));
+		if (use == HISTORY_TO_READ && moved_since_snapshot(lfirst_oid(cell)))
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("log %s was truncated or rewritten after this snapshot was taken",
+						   qualified_name(lfirst_oid(cell))),
+					errhint("Try again in a new transaction."));
 		source->chain = row_chain_open(&source->filter, by_id ? CHAIN_BY_ID : CHAIN_BY_ID_OR_CLOCK);
 		sources = lappend(sources, source);
 	}

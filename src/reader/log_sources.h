@@ -21,6 +21,7 @@ typedef struct LogSource
 	bool met_namesake;
 } LogSource;
 
+extern bool logs_moved_since_snapshot(const Timeline *table);
 extern List *log_sources(const Timeline *table, LogColumnSet columns, HistoryUse use);
 extern void require_log_sources(const Timeline *table, List *sources);
 extern void require_all_entries(const Timeline *table, List *sources);

@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "reader/row_history.h"
@@ -211,13 +213,25 @@ row_of_call(FunctionCallInfo fcinfo, Timeline **table)
 	return key;
 }
 
-/* row_histories() for such a call. */
-List *
-histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns, HistoryUse use)
+/*
+ * row_of_call() for a caller that only reads.  End with PopActiveSnapshot() too.
+ *
+ * In READ COMMITTED, a query that waits for a table's lock, as behind VACUUM FULL, takes its
+ * snapshot afterwards.  The calling query did not name the logs, so that is made up for here.
+ */
+Span
+row_to_read(FunctionCallInfo fcinfo, Timeline **table)
 {
+	Snapshot callers = GetActiveSnapshot();
 	Span key = row_of_call(fcinfo, table);
-	List *histories = row_histories(*table, key, columns, use);
 
+	if (IsolationUsesXactSnapshot() || !logs_moved_since_snapshot(*table))
+	{
+		PushActiveSnapshot(callers);
+		return key;
+	}
 	timeline_close(*table);
-	return histories;
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	GetActiveSnapshot()->curcid = callers->curcid;
+	return row_of_call(fcinfo, table);
 }

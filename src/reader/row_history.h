@@ -13,8 +13,7 @@ typedef struct History
 
 extern void report_key_change(const Timeline *table, int elevel);
 extern Span row_of_call(FunctionCallInfo fcinfo, Timeline **table);
+extern Span row_to_read(FunctionCallInfo fcinfo, Timeline **table);
 extern List *row_histories(Timeline *table, Span key, LogColumnSet columns, HistoryUse use);
-extern List *histories_of_call(FunctionCallInfo fcinfo, Timeline **table, LogColumnSet columns,
-							   HistoryUse use);
 
 #endif
