@@ -152,6 +152,12 @@ subtest 'what cannot be right is refused' => sub {
 	refused(qr/replica/, 'SET LOCAL session_replication_role = replica', 'INSERT INTO orders VALUES (1, 1)');
 	refused(qr/replica/, 'SET LOCAL citus.enable_unsafe_triggers = on', 'ALTER TABLE orders ENABLE ALWAYS TRIGGER t_rowlog');
 	refused(qr/has row security/, 'ALTER TABLE orders ENABLE ROW LEVEL SECURITY');
+	refused(qr/cannot be watched/, 'SET LOCAL citus.enable_schema_based_sharding = on', 'CREATE SCHEMA acme', q{SELECT rowlog.watch_schema('acme')});
+	my $shard = $db->run(q{SELECT min(shardid) FROM pg_dist_shard JOIN pg_dist_shard_placement USING (shardid) WHERE logicalrelid = 'orders'::regclass AND nodeport = } . $workers[0]->port);
+	like($worker->error($_), qr/logging of shard/, "on a worker: $_")
+	  for "ALTER TABLE orders_$shard DISABLE TRIGGER t_rowlog_$shard", "DROP TRIGGER t_rowlog_$shard ON orders_$shard";
+	is($db->run(q{SELECT bool_and(result ~ 'logging of shard') FROM run_command_on_shards('orders', 'ALTER TABLE %s DISABLE TRIGGER USER')}),
+		't', 'and through run_command_on_shards');
 	like($worker->error(q{SELECT rowlog.history('orders', ROW(1, 1))}), qr/a worker cannot/, 'history on a worker');
 };
 

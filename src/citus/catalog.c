@@ -96,6 +96,14 @@ citus_manages(Oid relid)
 	return partition_row(relid).tuples != NIL;
 }
 
+/* Does Citus make each new table of the schema a single-shard table? */
+bool
+citus_manages_schema(Oid schema)
+{
+	return read_catalog("pg_dist_schema", "schemaid", F_OIDEQ, ObjectIdGetDatum(schema)).tuples !=
+		   NIL;
+}
+
 /* NULL for a table that Citus does not manage. */
 CitusTable *
 citus_table(Oid relid)

@@ -22,6 +22,7 @@
 
 /* catalog.c */
 extern bool citus_manages(Oid relid);
+extern bool citus_manages_schema(Oid schema);
 extern bool citus_is_repeating_command(void);
 extern bool citus_is_shard_trigger(Oid relid, const char *trigger_name);
 

@@ -137,6 +137,64 @@ executor_run(EXECUTOR_RUN_PARAMETERS)
 		EndImplicitTransactionBlock();
 }
 
+/* The table whose logging trigger the statement drops, or InvalidOid. */
+static Oid
+table_losing_trigger(Node *statement)
+{
+	List *names;
+	List *table;
+	Oid relid;
+
+	if (!IsA(statement, DropStmt) || ((DropStmt *) statement)->removeType != OBJECT_TRIGGER)
+		return InvalidOid;
+	names = linitial(((DropStmt *) statement)->objects);
+	table = list_truncate(list_copy(names), list_length(names) - 1);
+	relid = RangeVarGetRelid(makeRangeVarFromNameList(table), NoLock, true);
+	return (citus_manages(relid) || is_shard(relid)) &&
+				   has_trigger(relid, LOGGING_TRIGGER, strVal(llast(names)))
+			   ? relid
+			   : InvalidOid;
+}
+
+/* The shard on which the statement stops a logging trigger from firing as it does, or InvalidOid.
+ */
+static Oid
+shard_switched_off_by(Node *statement)
+{
+	Oid relid = IsA(statement, AlterTableStmt)
+					? RangeVarGetRelid(((AlterTableStmt *) statement)->relation, NoLock, true)
+					: table_losing_trigger(statement);
+	ListCell *cell;
+
+	if (!is_shard(relid) || !OidIsValid(shell_of_shard(shard_number(get_rel_name(relid)))))
+		return InvalidOid;
+	if (IsA(statement, DropStmt))
+		return relid;
+	foreach(cell, ((AlterTableStmt *) statement)->cmds)
+	{
+		AlterTableCmd *command = lfirst(cell);
+
+		if ((command->subtype == AT_DisableTrig || command->subtype == AT_DisableTrigAll ||
+			 command->subtype == AT_DisableTrigUser || command->subtype == AT_EnableAlwaysTrig ||
+			 command->subtype == AT_EnableReplicaTrig) &&
+			has_trigger(relid, LOGGING_TRIGGER, command->name))
+			return relid;
+	}
+	return InvalidOid;
+}
+
+/* The coordinator's journal would show no gap.  This is what run_command_on_shards() sends. */
+static void
+refuse_switching_off_shard(Node *statement)
+{
+	Oid shard = shard_switched_off_by(statement);
+
+	if (OidIsValid(shard))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change the logging of shard %s alone", qualified_name(shard)),
+				errhint("Call rowlog.disable() for its table on the coordinator."));
+}
+
 static bool
 changes_logging_of_citus_table(Node *statement)
 {
@@ -147,15 +205,7 @@ changes_logging_of_citus_table(Node *statement)
 		return strcmp(strVal(llast(create->funcname)), LOGGING_TRIGGER) == 0 &&
 			   citus_manages(RangeVarGetRelid(create->relation, NoLock, true));
 	}
-	if (IsA(statement, DropStmt) && ((DropStmt *) statement)->removeType == OBJECT_TRIGGER)
-	{
-		List *names = linitial(((DropStmt *) statement)->objects);
-		List *table = list_truncate(list_copy(names), list_length(names) - 1);
-		Oid relid = RangeVarGetRelid(makeRangeVarFromNameList(table), NoLock, true);
-
-		return citus_manages(relid) && has_trigger(relid, LOGGING_TRIGGER, strVal(llast(names)));
-	}
-	return false;
+	return citus_manages(table_losing_trigger(statement));
 }
 
 /* Without this a conversion would succeed, and every write after it be refused. */
@@ -201,6 +251,10 @@ process_utility(PlannedStmt *plan, const char *text, bool read_only, ProcessUtil
 
 	if (IsA(plan->utilityStmt, RenameStmt))
 		refuse_becoming_shard((RenameStmt *) plan->utilityStmt);
+
+	/* Citus wraps its own commands for a shard in a function. */
+	if (context == PROCESS_UTILITY_TOPLEVEL)
+		refuse_switching_off_shard(plan->utilityStmt);
 
 	/*
 	 * Citus calls triggers on shards unsafe because most write outside their own tenant.  With one

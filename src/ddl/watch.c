@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "citus/citus.h"
 #include "compat.h"
 #include "config/side_tables.h"
 #include "ddl/ddl.h"
@@ -229,6 +230,10 @@ check_watch(const Watch *watch)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("schema %s cannot be watched", quote_identifier(schema)),
 				errdetail("It is temporary, or belongs to the server or to rowlog."));
+	if (citus_manages_schema(watch->schema))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("schema %s cannot be watched", quote_identifier(schema)),
+				errdetail("Citus makes its tables single-shard tables, which cannot be logged."));
 	foreach(cell, watch->except_tables)
 		if (!is_like_pattern(lfirst(cell)))
 			ereport(ERROR, errcode(ERRCODE_INVALID_ESCAPE_SEQUENCE),
