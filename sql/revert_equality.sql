@@ -6,7 +6,6 @@ SET client_min_messages = warning;
 \pset format unaligned
 \pset tuples_only on
 \set VERBOSITY terse
-CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
 
 -- "a" and "b" are equal keys in other texts.
 CREATE PROCEDURE try(parent_type text, child_type text, a text, b text,
@@ -38,13 +37,19 @@ BEGIN
     replaced := count(*) || ' child' FROM child;
 END $$;
 
--- PostgreSQL 18 refuses a foreign key between two such collations.
-SELECT CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'text' ELSE 'text COLLATE ci' END AS child \gset
-CALL try('text COLLATE ci', :'child', 'abc', 'ABC');
 CALL try('numeric', 'numeric', '1.0', '1.00');
 CALL try('numeric', 'int', '1.0', '1');
 CALL try('interval', 'interval', '1 day', '24 hours');
 CALL try('timestamp', 'date', '2020-01-01 00:00', '2020-01-01');
 CALL try('char(3)', 'varchar', 'a', 'a ');
+
+-- revert_equality_1.out is for a server that was built without ICU.
+SELECT EXISTS (SELECT FROM pg_collation WHERE collprovider = 'i' AND collname = 'und-x-icu') AS has_icu \gset
+\if :has_icu
+CREATE COLLATION ci (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+-- PostgreSQL 18 refuses a foreign key between two such collations.
+SELECT CASE WHEN current_setting('server_version_num')::int < 180000 THEN 'text' ELSE 'text COLLATE ci' END AS child \gset
+CALL try('text COLLATE ci', :'child', 'abc', 'ABC');
+\endif
 
 DROP SCHEMA revert_equality CASCADE;
