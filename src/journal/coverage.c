@@ -9,6 +9,7 @@
 #include "storage/sinval.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "config/args.h"
 #include "journal/coverage.h"
@@ -297,8 +298,15 @@ LogPlan *
 plan_build_checked(TupleDesc desc, const TriggerRow *trigger, LOCKMODE log_lock)
 {
 	LogPlan *plan = plan_build(desc, trigger, log_lock);
+
+	/* The plan may be cached, and the journal that the check reads must not stay with it. */
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "rowlog journal", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
 	Arg *moved = hidden_column_that_moved(plan->rel, plan->args);
 
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
 	if (moved != NULL)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("column \"%s\" of %s=> left %s while event triggers were off", moved->column,
