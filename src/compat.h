@@ -84,13 +84,11 @@
 #if PG_VERSION_NUM >= 180000
 #define AFTER_TRIGGERS_KEEP_ROLE true
 #define column_is_virtual(attr) ((attr)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
-#define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0)
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count
 #else
 #define AFTER_TRIGGERS_KEEP_ROLE false
 #define column_is_virtual(attr) false
-#define run_executor(query) ExecutorRun(query, ForwardScanDirection, 0, true)
 #define EXECUTOR_RUN_PARAMETERS QueryDesc *query, ScanDirection direction, uint64 count, bool once
 #define EXECUTOR_RUN_ARGUMENTS query, direction, count, once
 #endif

@@ -24,6 +24,7 @@
 #include "journal/journal.h"
 #include "util/catalog.h"
 #include "util/span.h"
+#include "util/transaction.h"
 
 PG_FUNCTION_INFO_V1(rowlog_keep_journal_local);
 
@@ -407,8 +408,7 @@ journal_append(JournalRow row)
 	values[COL_OTHER] = ObjectIdGetDatum(row.other);
 	isnull[COL_OTHER] = !OidIsValid(row.other);
 	set_text(values, isnull, COL_LOGIN_ROLE, GetUserNameFromId(GetSessionUserId(), false));
-	values[COL_TRANSACTION_ID] =
-		UInt64GetDatum(U64FromFullTransactionId(GetTopFullTransactionId()));
+	values[COL_TRANSACTION_ID] = Int64GetDatum(top_transaction_id());
 	values[COL_STAMP] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
 	values[COL_TABLE_ID] = Int64GetDatum(row.table_id);
 	values[COL_SEQ] = Int64GetDatum(row.seq);

@@ -7,7 +7,6 @@
  */
 #include "postgres.h"
 
-#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "journal/table_names.h"
@@ -144,29 +143,4 @@ table_named_in_entry(TableNames *names, const EntrySource *entry)
 			found = next;
 	}
 	return found ? found->table : NULL;
-}
-
-static bool
-ever_had_name(TableNames *names, Oid rel, Span table_name)
-{
-	ListCell *cell;
-
-	foreach(cell, namings_of(names, table_name))
-		if (((Naming *) lfirst(cell))->table->rel == rel)
-			return true;
-	return span_equal(span_of(get_rel_name(rel)), table_name);
-}
-
-/*
- * Is rel what the entry's names and time say that it should be?  Unlike rel itself, the answer
- * stays the same through renames, drops and restores.
- */
-bool
-entry_rel_fits_names(TableNames *names, const EntrySource *entry)
-{
-	KnownTable *table = table_named_in_entry(names, entry);
-
-	if (table != NULL)
-		return table->rel == entry->rel;
-	return !table_exists(entry->rel) || ever_had_name(names, entry->rel, entry->table_name);
 }

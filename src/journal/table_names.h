@@ -29,7 +29,6 @@ extern TableNames *table_names_new(void);
 extern KnownTable *known_table(TableNames *names, int64 id);
 extern List *tables_ever_named(TableNames *names, Span schema_name, Span table_name);
 extern KnownTable *table_named_in_entry(TableNames *names, const EntrySource *entry);
-extern bool entry_rel_fits_names(TableNames *names, const EntrySource *entry);
 extern bool table_exists(Oid rel);
 
 #endif

@@ -9,7 +9,6 @@
 typedef uint32 LogColumnSet;
 
 #define LOG_COLUMN(field) ((LogColumnSet) 1 << (field))
-#define ALL_LOG_COLUMNS (LOG_COLUMN(NUM_LOG_FIELDS) - 1)
 
 /* What entry_fields() needs. */
 #define VALUE_COLUMNS (LOG_COLUMN(LOG_DATA_OLD) | LOG_COLUMN(LOG_DATA_NEW) | LOG_COLUMN(LOG_LAYOUT))

@@ -210,28 +210,6 @@ sql_run(Sql *sql, bool read_only)
 	return SPI_processed;
 }
 
-typedef struct TupleVisitor
-{
-	void (*visit)(HeapTuple row, TupleDesc desc, void *arg);
-	void *arg;
-} TupleVisitor;
-
-static bool
-visit_as_tuple(TupleTableSlot *row, void *arg)
-{
-	TupleVisitor *visitor = arg;
-
-	visitor->visit(ExecCopySlotHeapTuple(row), row->tts_tupleDescriptor, visitor->arg);
-	return true;
-}
-
-/* As sql_each_slot(), for a visitor that wants every row, and as a tuple. */
-void
-sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, void *arg), void *arg)
-{
-	sql_each_slot(sql, visit_as_tuple, &(TupleVisitor){visit, arg});
-}
-
 /* From the last result.  Both count from 0. */
 NullableDatum
 sql_value(uint64 row, int column)

@@ -27,8 +27,6 @@ extern void sql_keep(SPIPlanPtr plan, MemoryContext owner);
 extern void sql_prepare_look_up(Sql *sql);
 extern bool sql_each_slot(Sql *sql, SlotVisitor visit, void *arg);
 extern uint64 sql_run(Sql *sql, bool read_only);
-extern void sql_each_row(Sql *sql, void (*visit)(HeapTuple row, TupleDesc desc, void *arg),
-						 void *arg);
 extern NullableDatum sql_value(uint64 row, int column);
 extern Datum text_array(List *strings);
 extern Datum oid_array(List *oids);
