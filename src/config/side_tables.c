@@ -143,20 +143,10 @@ side_table_find(Oid log, const char *kind)
 static Oid
 first_parent(Oid relid)
 {
-	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
-	Oid parent = InvalidOid;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
+	List *rows = catalog_rows(InheritsRelationId, InheritsRelidSeqnoIndexId,
+							  Anum_pg_inherits_inhrelid, relid);
 
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-	if (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		parent = ((Form_pg_inherits) GETSTRUCT(tuple))->inhparent;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return parent;
+	return rows ? ((Form_pg_inherits) linitial(rows))->inhparent : InvalidOid;
 }
 
 /* The log that a side table belongs to; InvalidOid for any other table. */

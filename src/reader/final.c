@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
@@ -116,18 +115,8 @@ require_ids_in_order(Oid log, Oid sequence, const char *caller)
 static bool
 is_subscribed(Oid relid)
 {
-	Relation catalog = relation_open(SubscriptionRelRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	bool found;
-
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
-	found = HeapTupleIsValid(systable_getnext(scan));
-	systable_endscan(scan);
-	relation_close(catalog, AccessShareLock);
-	return found;
+	return catalog_rows(SubscriptionRelRelationId, SubscriptionRelSrrelidSrsubidIndexId,
+						Anum_pg_subscription_rel_srrelid, relid) != NIL;
 }
 
 /* Another server's writers hold no lock here.  "tables" are the log and its partitions. */

@@ -55,7 +55,7 @@ is_table(Oid relid)
 }
 
 /* Copies of the catalog's rows whose column has that OID, in the index's order. */
-static List *
+List *
 catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value)
 {
 	Relation rel = table_open(catalog, AccessShareLock);

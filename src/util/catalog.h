@@ -8,6 +8,7 @@
 extern char *schema_of(Oid relid);
 extern char *qualified_name(Oid relid);
 extern bool is_table(Oid relid);
+extern List *catalog_rows(Oid catalog, Oid index, AttrNumber column, Oid value);
 extern TupleDesc columns_of(Oid relid);
 extern Form_pg_attribute column_spelled(TupleDesc desc, const char *name);
 extern Oid relation_owner(Oid relid);
